@@ -1,0 +1,188 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// TrackingLabel is the label by which an instance knows its objects, unless it is configured otherwise.
+const TrackingLabel = "app.kubernetes.io/instance"
+
+// Policy is an Application's syncPolicy, as YAML.
+type Policy string
+
+// The usual policies.
+const (
+	Manual    Policy = "{}"
+	Automatic Policy = "{automated: {}}"
+	Prune     Policy = "{automated: {prune: true}}"
+	SelfHeal  Policy = "{automated: {prune: true, selfHeal: true}}"
+)
+
+// AppSpec describes an Application that deploys a repository of its own into the scenario's namespace.
+type AppSpec struct {
+	// Name defaults to the scenario's, and Instance to the cluster's ArgoCD.
+	Name     string
+	Instance *Instance
+	Policy   Policy
+	// Files are the first commit. Argo CD reads the folder app/.
+	Files Files
+}
+
+// App is an Application and its repository.
+type App struct {
+	Name string
+	// Revision is the latest commit.
+	Revision string
+
+	repository *Repository
+	home       *Scenario
+}
+
+// Deploy creates an Application with the scenario's name and one ConfigMap, app/settings.yaml, beside any other
+// files, and waits until it is synced.
+func (s *Scenario) Deploy(policy Policy, files ...Files) *App {
+	s.t.Helper()
+	all := Files{"app/settings.yaml": ConfigMap("settings", "1")}
+	for _, more := range files {
+		maps.Copy(all, more)
+	}
+	app := s.NewApp(AppSpec{Policy: policy, Files: all})
+	if policy == Manual {
+		app.Sync("admin", "{}")
+	}
+	app.WaitSynced()
+	return app
+}
+
+// NewApp creates an Application and waits for nothing. When the test ends, the Application goes and its objects stay.
+func (s *Scenario) NewApp(spec AppSpec) *App {
+	s.t.Helper()
+	instance := cmp.Or(spec.Instance, s.cluster.ArgoCD)
+	app := &App{Name: cmp.Or(spec.Name, s.Name), home: s.cluster.Existing(s.t, instance.Namespace)}
+
+	var err error
+	app.repository, err = s.cluster.Git.NewRepository(s.t.Context(), instance.Namespace+"-"+app.Name)
+	require.NoError(s.t, err)
+	app.Revision, err = app.repository.Commit(s.t.Context(), spec.Files)
+	require.NoError(s.t, err)
+
+	app.home.Apply(fmt.Sprintf(`apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: %s}
+spec:
+  project: default
+  source: {repoURL: %q, path: app, targetRevision: main}
+  destination: {server: "https://kubernetes.default.svc", namespace: %s}
+  syncPolicy: %s
+`, app.Name, app.repository.URL, s.Name, cmp.Or(spec.Policy, Manual)))
+
+	s.t.Cleanup(func() {
+		err := s.cluster.Admin.In(Applications, instance.Namespace).Delete(context.Background(), app.Name, metav1.DeleteOptions{})
+		if !apierrors.IsNotFound(err) {
+			assert.NoError(s.t, err)
+		}
+	})
+	return app
+}
+
+// Tracking returns the label that makes Argo CD take an object for this Application's.
+func (a *App) Tracking() map[string]string { return map[string]string{TrackingLabel: a.Name} }
+
+// Get returns the Application as it is now.
+func (a *App) Get() *unstructured.Unstructured {
+	a.home.t.Helper()
+	return a.home.Get(Applications, a.Name)
+}
+
+// Patch merges YAML into the Application.
+func (a *App) Patch(patch string) {
+	a.home.t.Helper()
+	a.home.Patch(Applications, a.Name, patch)
+}
+
+// Commit changes the repository and waits until Argo CD has looked at the change.
+func (a *App) Commit(files Files) {
+	t := a.home.t
+	t.Helper()
+	var err error
+	a.Revision, err = a.repository.Commit(t.Context(), files)
+	require.NoError(t, err)
+	// A refresh that was already under way can take the annotation and report the commit before.
+	Eventually(t, func() error {
+		a.Refresh()
+		if app := a.Get(); Field(app, "status.sync.status") != "Unknown" {
+			return has(app, "status.sync.revision", a.Revision)
+		}
+		return nil
+	})
+}
+
+// Refresh has Argo CD compare the Application with Git, and waits until it has.
+func (a *App) Refresh() {
+	a.home.t.Helper()
+	const annotation = "argocd.argoproj.io/refresh"
+	a.Patch("metadata: {annotations: {" + annotation + ": normal}}")
+	a.home.waitUntil(Applications, a.Name, func(app *unstructured.Unstructured) error {
+		if _, pending := app.GetAnnotations()[annotation]; pending {
+			return errors.New("the refresh is pending")
+		}
+		return nil
+	})
+}
+
+// StartSync begins a sync as that user. The options are an operation's sync field as YAML, such as "{prune: true}".
+func (a *App) StartSync(user, options string) {
+	a.home.t.Helper()
+	// Argo CD's API server erases the last operation's state in the same write.
+	a.Patch(fmt.Sprintf("operation: {initiatedBy: {username: %q}, sync: %s}\nstatus: {operationState: null}", user, options))
+}
+
+// Sync is StartSync, and waits for the sync to end, well or not.
+func (a *App) Sync(user, options string) {
+	a.home.t.Helper()
+	a.StartSync(user, options)
+	a.WaitFor("operation", "")
+}
+
+// WaitSynced waits until the cluster matches the latest commit and no sync is under way.
+func (a *App) WaitSynced() {
+	a.home.t.Helper()
+	a.home.waitUntil(Applications, a.Name, func(app *unstructured.Unstructured) error {
+		return errors.Join(has(app, "status.sync.revision", a.Revision), has(app, "status.sync.status", "Synced"), has(app, "operation", ""))
+	})
+}
+
+// WaitFor waits until the Application has that value at a dotted path.
+func (a *App) WaitFor(path, want string) {
+	a.home.t.Helper()
+	a.home.WaitFor(Applications, a.Name, path, want)
+}
+
+// SyncResult returns what the last sync says that it did to an object, such as "Pruned", or "" if it does not list it.
+func (a *App) SyncResult(kind, name string) string {
+	a.home.t.Helper()
+	for _, entry := range Items(a.Get(), "status.operationState.syncResult.resources") {
+		if Field(entry, "kind") == kind && Field(entry, "name") == name {
+			return Field(entry, "status")
+		}
+	}
+	return ""
+}
+
+// DeleteWithObjects deletes the Application with the finalizer that makes Argo CD delete what it deployed.
+func (a *App) DeleteWithObjects() {
+	a.home.t.Helper()
+	a.Patch("metadata: {finalizers: [resources-finalizer.argocd.argoproj.io]}")
+	a.home.Delete(Applications, a.Name)
+	a.home.WaitGone(Applications, a.Name)
+}

@@ -1,0 +1,130 @@
+package cluster
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"sync/atomic"
+	"text/template"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+//go:embed instance.yaml
+var instanceManifests string
+
+// Database 0 is the repo server's.
+var lastRedisDB atomic.Int32
+
+// Instance is one Argo CD: a namespace, its settings and an application controller. It tracks by label.
+type Instance struct {
+	Namespace  string
+	Controller *Process
+	// ApplicationSetController is nil until StartApplicationSetController.
+	ApplicationSetController *Process
+	// ServerURL and Token are empty until StartServer. The token may only read Applications.
+	ServerURL, Token string
+
+	cluster   *Cluster
+	redisDB   int32
+	secretKey string
+}
+
+// StartInstance adds an instance in a namespace of its own. StartArgoCD must have run.
+func (c *Cluster) StartInstance(ctx context.Context, namespace string) (*Instance, error) {
+	version, _, err := argoCDTools.download(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i := &Instance{Namespace: namespace, cluster: c, redisDB: lastRedisDB.Add(1), secretKey: rand.Text()}
+	manifests := render(template.Must(template.New("instance").Parse(instanceManifests)),
+		map[string]string{"Namespace": namespace, "Version": version, "SecretKey": i.secretKey})
+	if err := c.Admin.Apply(ctx, namespace, manifests); err != nil {
+		return nil, err
+	}
+	metrics := FreeAddress()
+	i.Controller, err = i.run(ctx, "argocd-application-controller", c.Serving("http://"+metrics+"/healthz"),
+		"--redis="+c.redis, fmt.Sprint("--redisdb=", i.redisDB), "--metrics-port="+portOf(metrics),
+		"--repo-server="+c.repoServer, "--repo-server-plaintext",
+		// The default back-off grows to minutes by the fifth self-heal.
+		"--self-heal-timeout-seconds=3")
+	return i, err
+}
+
+// StartApplicationSetController makes the instance generate Applications.
+func (i *Instance) StartApplicationSetController(ctx context.Context) (err error) {
+	metrics := FreeAddress()
+	i.ApplicationSetController, err = i.run(ctx, "argocd-applicationset-controller", Listening(metrics),
+		"--metrics-addr="+metrics, "--probe-addr="+FreeAddress(), "--webhook-addr="+FreeAddress(),
+		"--argocd-repo-server="+i.cluster.repoServer, "--repo-server-plaintext", "--enable-scm-providers=false")
+	return err
+}
+
+// StartServer serves Argo CD's API, the diffs among it, over plain HTTP.
+func (i *Instance) StartServer(ctx context.Context) error {
+	c, address := i.cluster, FreeAddress()
+	i.ServerURL, i.Token = "http://"+address, i.readOnlyToken()
+	_, err := i.run(ctx, "argocd-server", c.Serving(i.ServerURL+"/api/version"),
+		"--insecure", "--address=127.0.0.1", "--port="+portOf(address),
+		"--metrics-address=127.0.0.1", "--metrics-port="+portOf(FreeAddress()),
+		"--redis="+c.redis, fmt.Sprint("--redisdb=", i.redisDB),
+		"--repo-server="+c.repoServer, "--repo-server-plaintext", "--dex-server=127.0.0.1:1")
+	return err
+}
+
+// StartNotifications runs Argo CD's own notifications controller with that argocd-notifications-cm.
+func (i *Instance) StartNotifications(ctx context.Context, settings map[string]string) (*Process, error) {
+	if err := i.patchConfigMap(ctx, "argocd-notifications-cm", settings); err != nil {
+		return nil, err
+	}
+	metrics := FreeAddress()
+	return i.run(ctx, "argocd-notifications", Listening(metrics), "--metrics-port="+portOf(metrics),
+		"--argocd-repo-server="+i.cluster.repoServer, "--argocd-repo-server-plaintext")
+}
+
+// Configure sets keys of argocd-cm.
+func (i *Instance) Configure(ctx context.Context, settings map[string]string) error {
+	return i.patchConfigMap(ctx, "argocd-cm", settings)
+}
+
+func (i *Instance) patchConfigMap(ctx context.Context, name string, data map[string]string) error {
+	patch := fmt.Appendf(nil, `{"data": %s}`, JSON(data))
+	_, err := i.cluster.Admin.In(ConfigMaps, i.Namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
+// run starts a component under the ServiceAccount of its name.
+func (i *Instance) run(ctx context.Context, component string, probe func() error, args ...string) (*Process, error) {
+	c := i.cluster
+	err := c.Admin.Apply(ctx, i.Namespace, fmt.Sprintf("apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: %s}", component))
+	if err != nil {
+		return nil, err
+	}
+	account, err := c.ServiceAccount(ctx, i.Namespace, component)
+	if err != nil {
+		return nil, err
+	}
+	command, err := c.argoCommand(ctx, component, args...)
+	if err != nil {
+		return nil, err
+	}
+	command.Name = i.Namespace + "-" + command.Name
+	command.Env = append(command.Env, "KUBECONFIG="+account.Kubeconfig)
+	return c.runUntilReady(ctx, command, probe)
+}
+
+// readOnlyToken signs what `argocd account generate-token` would give for the account in instance.yaml.
+func (i *Instance) readOnlyToken() string {
+	encode := base64.RawURLEncoding.EncodeToString
+	claims := fmt.Appendf(nil, `{"iss":"argocd","sub":"syncsleuth:apiKey","jti":"tests","iat":%d}`, time.Now().Unix()-60)
+	unsigned := encode([]byte(`{"alg":"HS256","typ":"JWT"}`)) + "." + encode(claims)
+	mac := hmac.New(sha256.New, []byte(i.secretKey))
+	mac.Write([]byte(unsigned))
+	return unsigned + "." + encode(mac.Sum(nil))
+}

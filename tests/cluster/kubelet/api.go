@@ -1,0 +1,82 @@
+package kubelet
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// The parts of the core API that the kubelet uses. k8s.io/api has them too, but takes minutes to compile.
+
+var (
+	pods   = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
+	nodes  = schema.GroupVersionResource{Version: "v1", Resource: "nodes"}
+	events = schema.GroupVersionResource{Version: "v1", Resource: "events"}
+)
+
+// fields is an object that is only written.
+type fields = map[string]any
+
+// Container is a container of a pod.
+type Container struct {
+	Name    string   `json:"name"`
+	Image   string   `json:"image"`
+	Command []string `json:"command,omitempty"`
+	Args    []Step   `json:"args,omitempty"`
+}
+
+// PodSpec is the spec of a pod.
+type PodSpec struct {
+	RestartPolicy  string      `json:"restartPolicy,omitempty"`
+	InitContainers []Container `json:"initContainers,omitempty"`
+	Containers     []Container `json:"containers"`
+}
+
+type pod struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              PodSpec `json:"spec"`
+}
+
+type podStatus struct {
+	Phase                 string            `json:"phase"`
+	StartTime             metav1.Time       `json:"startTime"`
+	Conditions            []condition       `json:"conditions"`
+	InitContainerStatuses []containerStatus `json:"initContainerStatuses,omitempty"`
+	ContainerStatuses     []containerStatus `json:"containerStatuses"`
+}
+
+type condition struct {
+	Type               string      `json:"type"`
+	Status             string      `json:"status"`
+	LastTransitionTime metav1.Time `json:"lastTransitionTime"`
+}
+
+type containerStatus struct {
+	Name    string         `json:"name"`
+	Image   string         `json:"image"`
+	State   containerState `json:"state"`
+	Ready   bool           `json:"ready"`
+	Started bool           `json:"started"`
+}
+
+type containerState struct {
+	Waiting    *waitingState    `json:"waiting,omitempty"`
+	Running    *runningState    `json:"running,omitempty"`
+	Terminated *terminatedState `json:"terminated,omitempty"`
+}
+
+type waitingState struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message,omitempty"`
+}
+
+type runningState struct {
+	StartedAt metav1.Time `json:"startedAt"`
+}
+
+type terminatedState struct {
+	ExitCode   int32       `json:"exitCode"`
+	Reason     string      `json:"reason"`
+	Message    string      `json:"message,omitempty"`
+	StartedAt  metav1.Time `json:"startedAt"`
+	FinishedAt metav1.Time `json:"finishedAt"`
+}

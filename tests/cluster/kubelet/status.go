@@ -1,0 +1,82 @@
+package kubelet
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+func (w *podWorker) setState(ctx context.Context, container string, state containerState) {
+	w.mu.Lock()
+	w.states[container] = state
+	w.mu.Unlock()
+	w.publishStatus(ctx, false)
+}
+
+func (w *podWorker) publishStatus(ctx context.Context, deleted bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// The UID makes the patch fail on a later pod of the same name.
+	patch, err := json.Marshal(fields{"metadata": fields{"uid": w.pod.UID}, "status": w.status(deleted)})
+	if err == nil {
+		_, err = w.client.Resource(pods).Namespace(w.pod.Namespace).
+			Patch(ctx, w.pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: "kubelet"}, "status")
+	}
+	w.report(ctx, "update", err)
+}
+
+// status sums up the containers' states. A pod that is deleted before it has finished has failed.
+func (w *podWorker) status(deleted bool) podStatus {
+	inits, mains := w.statusesOf(w.pod.Spec.InitContainers), w.statusesOf(w.pod.Spec.Containers)
+	status := podStatus{StartTime: w.started, InitContainerStatuses: inits, ContainerStatuses: mains, Conditions: []condition{
+		w.condition("Initialized", every(inits, succeeded)),
+		w.condition("ContainersReady", every(mains, running)),
+		w.condition("Ready", every(mains, running)),
+	}}
+	switch {
+	case every(mains, succeeded):
+		status.Phase = "Succeeded"
+	case deleted || every(mains, ended) || slices.ContainsFunc(inits, failed):
+		status.Phase = "Failed"
+	case slices.ContainsFunc(mains, waiting):
+		status.Phase = "Pending"
+	default:
+		status.Phase = "Running"
+	}
+	return status
+}
+
+func (w *podWorker) statusesOf(containers []Container) []containerStatus {
+	var statuses []containerStatus
+	for _, container := range containers {
+		state := w.states[container.Name]
+		up := state.Running != nil
+		statuses = append(statuses, containerStatus{Name: container.Name, Image: container.Image, State: state, Ready: up, Started: up})
+	}
+	return statuses
+}
+
+// condition keeps the time of the last transition.
+func (w *podWorker) condition(kind string, holds bool) condition {
+	status := "False"
+	if holds {
+		status = "True"
+	}
+	if w.conditions[kind].Status != status {
+		w.conditions[kind] = condition{Type: kind, Status: status, LastTransitionTime: metav1.Now()}
+	}
+	return w.conditions[kind]
+}
+
+func every(statuses []containerStatus, holds func(containerStatus) bool) bool {
+	return !slices.ContainsFunc(statuses, func(s containerStatus) bool { return !holds(s) })
+}
+
+func waiting(s containerStatus) bool   { return s.State.Waiting != nil }
+func running(s containerStatus) bool   { return s.State.Running != nil }
+func ended(s containerStatus) bool     { return s.State.Terminated != nil }
+func succeeded(s containerStatus) bool { return ended(s) && s.State.Terminated.ExitCode == 0 }
+func failed(s containerStatus) bool    { return ended(s) && !succeeded(s) }

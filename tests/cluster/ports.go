@@ -1,0 +1,33 @@
+package cluster
+
+import (
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+)
+
+var givenPorts sync.Map
+
+// FreeAddress returns a loopback address that nothing listens on, and never the same one twice.
+//
+// It avoids port 0: the kernel could hand that port to an outgoing connection before the server binds it, or while
+// the server restarts. These ports lie below the ephemeral range.
+func FreeAddress() string {
+	const first, count = 15000, 17000
+	for range count {
+		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(first+rand.IntN(count)))
+		if _, given := givenPorts.LoadOrStore(address, true); given {
+			continue
+		}
+		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
+			return address
+		}
+	}
+	panic("cannot listen on any loopback port")
+}
+
+func portOf(address string) string {
+	_, port, _ := net.SplitHostPort(address)
+	return port
+}

@@ -1,0 +1,210 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// A toolModule is a folder of tests/tools, whose go.mod pins programs that the cluster runs.
+type toolModule struct {
+	folder   string
+	upstream string
+	// programs maps a program's name to its main package.
+	programs map[string]string
+	// stamp gives the linker flags that make the programs report their version.
+	stamp func(version string) string
+	// wildcardListeners are files that listen on every address and offer no flag to change it. They are built from a
+	// copy that says 127.0.0.1 instead.
+	wildcardListeners []string
+}
+
+var (
+	etcdTools = toolModule{
+		folder:   "etcd",
+		upstream: "go.etcd.io/etcd/server/v3",
+		programs: map[string]string{"etcd": "go.etcd.io/etcd/server/v3"},
+		stamp:    func(string) string { return "" },
+	}
+	kubernetesTools = toolModule{
+		folder:   "kubernetes",
+		upstream: "k8s.io/kubernetes",
+		programs: map[string]string{
+			"kube-apiserver":          "k8s.io/kubernetes/cmd/kube-apiserver",
+			"kube-controller-manager": "k8s.io/kubernetes/cmd/kube-controller-manager",
+			"kube-scheduler":          "k8s.io/kubernetes/cmd/kube-scheduler",
+		},
+		stamp: func(version string) string {
+			return fmt.Sprintf("-X %[1]s.gitVersion=%[2]s -X %[1]s.gitMajor=1 -X %[1]s.gitMinor=%[3]s",
+				"k8s.io/component-base/version", version, strings.Split(version, ".")[1])
+		},
+	}
+	argoCDTools = toolModule{
+		folder:   "argocd",
+		upstream: "github.com/argoproj/argo-cd/v2",
+		programs: map[string]string{"argocd": "github.com/argoproj/argo-cd/v2/cmd"},
+		stamp: func(version string) string {
+			return "-X github.com/argoproj/argo-cd/v2/common.version=" + strings.TrimPrefix(version, "v")
+		},
+		wildcardListeners: []string{"controller/appcontroller.go", "cmd/argocd-notification/commands/controller.go"},
+	}
+)
+
+// RepositoryRoot is the checkout that this package was compiled from.
+func RepositoryRoot() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// BuildTools builds every program that the cache lacks. Starting a cluster does so too, but only for what it needs.
+func BuildTools(ctx context.Context) error {
+	for _, module := range []toolModule{etcdTools, kubernetesTools, argoCDTools} {
+		for _, name := range slices.Sorted(maps.Keys(module.programs)) {
+			if _, err := module.program(ctx, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// program returns the path of a program: from KUBEBUILDER_ASSETS, from the cache, or freshly built.
+func (m toolModule) program(ctx context.Context, name string) (string, error) {
+	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" && exists(filepath.Join(assets, name)) {
+		return filepath.Join(assets, name), nil
+	}
+	dir, err := m.cacheDir()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, name)
+	if exists(path) {
+		return path, nil
+	}
+
+	// Test packages run as separate processes, and two builds at once would take twice as long.
+	lock, err := os.Create(filepath.Join(filepath.Dir(dir), "build.lock"))
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", fmt.Errorf("lock %s: %w", lock.Name(), err)
+	}
+	if exists(path) {
+		return path, nil
+	}
+	fmt.Fprintf(os.Stderr, "building %s into %s; a first build takes minutes\n", name, dir)
+	return path, m.build(ctx, name, path)
+}
+
+func (m toolModule) build(ctx context.Context, name, path string) error {
+	version, source, err := m.download(ctx)
+	if err != nil {
+		return err
+	}
+	args := []string{"build", "-gcflags=all=-dwarf=false", "-ldflags=-s -w " + m.stamp(version), "-o", path + ".tmp"}
+	if len(m.wildcardListeners) > 0 {
+		// The path is the same each time, so that Go's build cache recognises the copy.
+		scratch := filepath.Join(filepath.Dir(filepath.Dir(path)), m.folder+"-source")
+		defer os.RemoveAll(scratch)
+		modfile, err := m.copyForLoopback(source, scratch)
+		if err != nil {
+			return err
+		}
+		args = append(args, "-modfile="+modfile)
+	}
+	if _, err := m.goCommand(ctx, append(args, m.programs[name])...); err != nil {
+		return err
+	}
+	return os.Rename(path+".tmp", path)
+}
+
+// copyForLoopback copies the upstream source, confines its listeners, and returns a go.mod that uses the copy.
+func (m toolModule) copyForLoopback(source, scratch string) (string, error) {
+	if err := os.RemoveAll(scratch); err != nil {
+		return "", err
+	}
+	module := filepath.Join(scratch, "module")
+	if err := os.CopyFS(module, os.DirFS(source)); err != nil {
+		return "", err
+	}
+	for _, file := range m.wildcardListeners {
+		code, err := os.ReadFile(filepath.Join(module, file))
+		if err != nil {
+			return "", err
+		}
+		confined := bytes.ReplaceAll(code, []byte(`"0.0.0.0:%d"`), []byte(`"127.0.0.1:%d"`))
+		if bytes.Equal(code, confined) {
+			return "", fmt.Errorf("%s of %s has no wildcard listener: update wildcardListeners", file, m.upstream)
+		}
+		if err := os.WriteFile(filepath.Join(module, file), confined, 0o600); err != nil {
+			return "", err
+		}
+	}
+	mod, sum, err := m.pins()
+	if err != nil {
+		return "", err
+	}
+	if err := os.WriteFile(filepath.Join(scratch, "go.sum"), sum, 0o600); err != nil {
+		return "", err
+	}
+	modfile := filepath.Join(scratch, "go.mod")
+	return modfile, os.WriteFile(modfile, fmt.Appendf(mod, "\nreplace %s => %q\n", m.upstream, module), 0o600)
+}
+
+// download fetches the upstream module, and returns its version and its folder.
+func (m toolModule) download(ctx context.Context) (version, source string, err error) {
+	if _, err := m.goCommand(ctx, "mod", "download", m.upstream); err != nil {
+		return "", "", err
+	}
+	out, err := m.goCommand(ctx, "list", "-m", "-f", "{{.Version}} {{.Dir}}", m.upstream)
+	version, source, _ = strings.Cut(out, " ")
+	return version, source, err
+}
+
+// cacheDir is named after what pins the programs, so every checkout with the same pins shares one build.
+func (m toolModule) cacheDir() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	mod, sum, err := m.pins()
+	if err != nil {
+		return "", err
+	}
+	key := sha256.Sum256(slices.Concat(mod, sum))
+	dir := filepath.Join(cache, "syncsleuth", "tools", fmt.Sprintf("%s-%x", m.folder, key[:8]))
+	return dir, os.MkdirAll(dir, 0o750)
+}
+
+func (m toolModule) pins() (mod, sum []byte, err error) {
+	if mod, err = os.ReadFile(filepath.Join(m.dir(), "go.mod")); err != nil {
+		return nil, nil, err
+	}
+	sum, err = os.ReadFile(filepath.Join(m.dir(), "go.sum"))
+	return mod, sum, err
+}
+
+func (m toolModule) dir() string { return filepath.Join(RepositoryRoot(), "tests", "tools", m.folder) }
+
+func (m toolModule) goCommand(ctx context.Context, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir = m.dir()
+	cmd.Env = append(os.Environ(), "GOWORK=off", "CGO_ENABLED=0")
+	return output(cmd)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
