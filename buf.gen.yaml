@@ -1,5 +1,5 @@
 version: v2
 plugins:
-  - local: [go, tool, -modfile=tools/buf/go.mod, protoc-gen-go]
+  - local: [env, GOWORK=off, go, tool, -modfile=tools/buf/go.mod, protoc-gen-go]
     out: pkg/api
     opt: paths=source_relative

@@ -1,0 +1,68 @@
+version: "2"
+
+run:
+  build-tags: [bench, chaos, e2e]
+  timeout: 30m
+
+linters:
+  default: standard
+  enable: [depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
+  settings:
+    depguard:
+      rules:
+        watcher:
+          files: ["**/services/watcher/**"]
+          deny:
+            - &analyzer {pkg: github.com/syncsleuth/syncsleuth/services/analyzer, desc: services share nothing but NATS}
+            - &notifier {pkg: github.com/syncsleuth/syncsleuth/services/notifier, desc: services share nothing but NATS}
+        analyzer:
+          files: ["**/services/analyzer/**"]
+          deny:
+            - &watcher {pkg: github.com/syncsleuth/syncsleuth/services/watcher, desc: services share nothing but NATS}
+            - *notifier
+        notifier:
+          files: ["**/services/notifier/**"]
+          deny: [*watcher, *analyzer]
+        shared:
+          files: ["**/services/internal/**"]
+          deny: [*watcher, *analyzer, *notifier]
+        public:
+          files: ["**/pkg/**", "!$test"]
+          deny:
+            - {pkg: github.com/syncsleuth/syncsleuth/services, desc: other teams import pkg without the services}
+        small-binary:
+          files: ["**/services/**", "**/pkg/**"]
+          deny:
+            - {pkg: k8s.io/api/, desc: read objects through small structs of our own}
+            - {pkg: k8s.io/client-go/informers, desc: it links every API group; use tools/cache}
+            - {pkg: k8s.io/client-go/kubernetes, desc: it links every API group; use rest or dynamic}
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    revive:
+      rules:
+        - name: context-keys-type
+        - name: dot-imports
+        - name: error-naming
+        - name: error-return
+        - name: errorf
+        - name: increment-decrement
+        - name: indent-error-flow
+        - name: range
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: unreachable-code
+        - name: var-declaration
+    staticcheck:
+      # ST1005 wants errors in lower case, and ours often begin with Slack, Argo CD or a Kubernetes kind.
+      checks: [all, -ST1000, -ST1003, -ST1005, -ST1020, -ST1021, -ST1022, -QF1008]
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - {path: _test\.go, linters: [unparam]}
+
+formatters:
+  enable: [gofmt, goimports]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

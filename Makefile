@@ -1,0 +1,64 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.PHONY: help build demo test lint generate fresh baseline e2e chaos chaos-short bench clean
+
+# The tools are modules of their own, and -modfile does not work in a workspace. Linting without go.work also proves
+# that each module stands alone, as `go install` needs.
+BUF := GOWORK=off go tool -modfile=$(CURDIR)/tools/buf/go.mod buf
+LINT := GOWORK=off go tool -modfile=$(CURDIR)/tools/lint/go.mod golangci-lint
+BASELINE := proto/released.binpb
+DEMO := testdata/recordings/test-jobs-pruned-argocd2
+
+# $(call tagged,TAG) lists the packages that have tests behind a build tag.
+tagged = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build $(1)( |$$)' ./pkg ./services ./tests)))
+scratch = tmp=$$(mktemp -d) && trap 'rm -rf "$$tmp"' EXIT
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' Makefile
+
+build: ## Build bin/syncsleuth
+	go build -o bin/syncsleuth ./services/syncsleuth
+
+# The empty environment keeps the demo away from any Slack workspace or NATS server that the shell is set up for.
+demo: build ## Take a recorded incident through the three services and print the finding
+	@$(scratch) && env -i TERM="$${TERM-}" NO_COLOR="$${NO_COLOR-}" bin/syncsleuth run \
+		--recording $(DEMO)/watch.jsonl.gz --data-dir "$$tmp" --nats-listen 127.0.0.1:0 --log-level warn
+
+test: ## Run the tests that need nothing but Go
+	go test ./... ./tests/...
+
+lint: ## Check the contract and the Go code
+	$(BUF) lint
+	$(BUF) breaking --against $(BASELINE)
+	go vet -tags bench,chaos,e2e ./... ./tests/...
+	$(LINT) run
+	cd tests && $(LINT) run
+
+generate: ## Write pkg/api and deploy/manifests anew (needs helm)
+	$(BUF) generate
+	deploy/render.sh deploy/manifests
+
+fresh: ## Fail if `make generate` would change anything (needs helm)
+	@$(scratch) && $(BUF) generate --output "$$tmp" && deploy/render.sh "$$tmp/manifests" && \
+		diff -ru pkg/api "$$tmp/pkg/api" && diff -ru deploy/manifests "$$tmp/manifests" || \
+		{ echo 'Generated files are stale, or could not be made. Run: make generate' >&2; exit 1; }
+
+baseline: ## Freeze the contract as it stands; do this at each release
+	$(BUF) build --exclude-source-info --output $(BASELINE)
+
+e2e: ## Run the suites that need a real cluster or other programs (see docs/testing.md)
+	go run ./tests/cluster/cmd/testcluster -build
+	go test -tags e2e -count 1 -p 1 -timeout 40m $(call tagged,e2e)
+
+chaos: ## Run the long fault suite
+	go test -tags chaos -count 1 -p 1 -timeout 120m -v $(call tagged,chaos)
+
+chaos-short: ## Run the short fault suite
+	go test -tags chaos -count 1 -p 1 -timeout 20m -short $(call tagged,chaos)
+
+bench: ## Print each speed and memory figure beside its baseline
+	go test -tags bench -count 1 -p 1 -timeout 120m -v $(call tagged,bench)
+
+clean: ## Remove what build and a release leave
+	rm -rf bin dist
