@@ -1,0 +1,121 @@
+// Package redact takes credentials out of text that syncsleuth relays.
+//
+// It knows them by their shape or by the word before them, so it is a second line of defence. The first is to relay
+// only chosen fields.
+package redact
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// Mask stands in place of what was removed.
+const Mask = "[redacted]"
+
+const (
+	secretWord = `(?:password|passwd|passphrase|pwd|secret|token|credentials?|(?:api|access|private|secret|license|account|signing|encryption|tk_c)[-_.]?key)`
+	quoted     = `\\"(?:[^"\\]|\\[^"])*\\"|"(?:[^"\\]|\\.)*"|'[^']*'`
+)
+
+var secretHints = []string{"pass", "pwd", "secret", "token", "credential", "key"}
+
+// A pattern's last group is the secret. It runs only on text that holds one of its hints, since most text holds none
+// and regular expressions are slow.
+var patterns = []struct {
+	hints []string
+	re    *regexp.Regexp
+	// spare, if set, tells prose from a secret by the match's groups.
+	spare func(groups []string) bool
+}{
+	{hints: []string{"private key"}, re: regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`)},
+	{hints: []string{"@"}, re: regexp.MustCompile(`://([^\s/"']+)@`), spare: func(g []string) bool { return g[0] == "git" }},
+	{hints: []string{"hooks.slack.com"}, re: regexp.MustCompile(`hooks\.slack\.com/\w+/([\w/]+)`)},
+	{hints: []string{"sig=", "signature="}, re: regexp.MustCompile(`(?i)[?&][\w-]*sig(?:nature)?=([^\s&"']+)`)},
+	{hints: []string{"authorization"}, re: regexp.MustCompile(`(?i)authorization\\?"?[:=] ?\[?\\?"?(?:bearer|basic|token) +([^\s"'\\]+)`)},
+	{hints: []string{"bearer "}, re: regexp.MustCompile(`(?i)\bbearer +([\w.~+/=-]{16,})`)},
+	{
+		hints: []string{"eyj", "xox", "xapp-", "ghp_", "gho_", "ghs_", "ghu_", "ghr_", "github_pat_", "glpat-", "akia", "asia", "aiza", "tkcapi_", "tkcagnt_"},
+		re: regexp.MustCompile(`\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:xox[a-z]|xapp|glpat)-[\w-]{10,}|` +
+			`(?:gh[posur]|github_pat|tkcapi|tkcagnt)_\w{16,}|A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35})`),
+	},
+	// A ComparisonError quotes the Helm command.
+	{hints: []string{"--set"}, re: regexp.MustCompile(`--set(?:-[a-z]+)?[ =]['"]?[^\s=]+=(` + quoted + "|[^`]*?)(?: --|`|$)")},
+	// A rejected Secret is quoted whole, as JSON or as a Go map.
+	{hints: []string{"data"}, re: regexp.MustCompile(`\b(?:stringData|data)\\*"?: ?(?:map\[((?:\[redacted\]|[^\]])*)|\{([^}]*)|map\[string\][^{]*\{(?:\}\{)?([^}]*))`)},
+	{hints: secretHints, re: regexp.MustCompile(`(?i)--[\w-]*` + secretWord + ` +(` + quoted + "|[^\\s`-][^\\s`]*)")},
+	{
+		hints: secretHints,
+		re:    regexp.MustCompile(`(?i)([\w.-]*` + secretWord + `)(\\?["']? ?[:=] *)(` + quoted + "|\\[redacted\\]|[^\\s,;&\"'`]+)"),
+		spare: prose,
+	},
+}
+
+var plainWord = regexp.MustCompile(`^[A-Za-z][a-z]{0,14}[.:]?$`)
+
+// prose spots an error such as "failed to get token: connection refused".
+func prose(groups []string) bool {
+	key, separator, value := strings.ToLower(groups[0]), groups[1], groups[2]
+	return separator == ": " && plainWord.MatchString(value) && slices.Contains([]string{"token", "secret", "credential", "credentials"}, key)
+}
+
+// Text returns valid UTF-8 in which each credential is replaced by Mask.
+func Text(text string) string {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	lower := strings.ToLower(text)
+	for _, p := range patterns {
+		if slices.ContainsFunc(p.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
+			text = mask(text, p.re, p.spare)
+		}
+	}
+	return text
+}
+
+func mask(text string, re *regexp.Regexp, spare func([]string) bool) string {
+	var b strings.Builder
+	done := 0
+	for done < len(text) {
+		rest := text[done:]
+		match := re.FindStringSubmatchIndex(rest)
+		if match == nil {
+			break
+		}
+		var groups []string
+		var start, end int
+		for i := 2; i < len(match); i += 2 {
+			if match[i] >= 0 {
+				start, end = match[i], match[i+1]
+				groups = append(groups, rest[start:end])
+			}
+		}
+		if start == end || spare != nil && spare(groups) {
+			b.WriteString(rest[:end])
+		} else {
+			b.WriteString(rest[:start] + Mask)
+		}
+		done += end
+	}
+	return b.String() + text[done:]
+}
+
+// Short redacts text and cuts it to at most limit bytes, the last of them an ellipsis.
+func Short(text string, limit int) string {
+	const ellipsis, lookahead = "…", 4096
+	// A secret that straddles the cut must be seen whole, but a huge text need not be.
+	text = Text(text[:min(len(text), limit+lookahead)])
+	if len(text) <= limit {
+		return text
+	}
+	cut := max(limit-len(ellipsis), 0)
+	for cut > 0 && !utf8.RuneStart(text[cut]) {
+		cut--
+	}
+	// A copy, so that the cut text does not keep the whole alive.
+	return text[:cut] + ellipsis
+}
+
+var secretName = regexp.MustCompile(`(?i)` + secretWord + `$`)
+
+// Sensitive reports whether a field or variable of that name is likely to hold a credential.
+func Sensitive(name string) bool { return secretName.MatchString(name) }

@@ -1,0 +1,36 @@
+package observe
+
+// Kind is a kind of object, with what it takes to watch it.
+type Kind struct {
+	Group   string
+	Version string
+	Kind    string
+	// Resource is the plural that URLs and RBAC use.
+	Resource      string
+	ClusterScoped bool
+}
+
+// The kinds that more than one package reads.
+var (
+	Applications    = Kind{Group: "argoproj.io", Version: "v1alpha1", Kind: "Application", Resource: "applications"}
+	ApplicationSets = Kind{Group: "argoproj.io", Version: "v1alpha1", Kind: "ApplicationSet", Resource: "applicationsets"}
+	ConfigMaps      = Kind{Version: "v1", Kind: "ConfigMap", Resource: "configmaps"}
+	CronJobs        = Kind{Group: "batch", Version: "v1", Kind: "CronJob", Resource: "cronjobs"}
+	Deployments     = Kind{Group: "apps", Version: "v1", Kind: "Deployment", Resource: "deployments"}
+	Events          = Kind{Version: "v1", Kind: "Event", Resource: "events"}
+	Jobs            = Kind{Group: "batch", Version: "v1", Kind: "Job", Resource: "jobs"}
+	Namespaces      = Kind{Version: "v1", Kind: "Namespace", Resource: "namespaces", ClusterScoped: true}
+	Pods            = Kind{Version: "v1", Kind: "Pod", Resource: "pods"}
+	StatefulSets    = Kind{Group: "apps", Version: "v1", Kind: "StatefulSet", Resource: "statefulsets"}
+)
+
+// APIVersion returns the group and version as a manifest has them.
+func (k Kind) APIVersion() string {
+	if k.Group == "" {
+		return k.Version
+	}
+	return k.Group + "/" + k.Version
+}
+
+// IsSecret reports whether a group and kind name a Secret, of which nothing may be read or relayed.
+func IsSecret(group, kind string) bool { return group == "" && kind == "Secret" }
