@@ -1,0 +1,3 @@
+serviceMonitor:
+  enabled: true
+  labels: {release: prometheus}

@@ -1,0 +1,5 @@
+watcher:
+  namespaces: [argocd, default]
+single:
+  persistence:
+    enabled: false

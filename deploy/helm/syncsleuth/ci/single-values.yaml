@@ -1,0 +1,2 @@
+notifier:
+  secret: syncsleuth-slack
