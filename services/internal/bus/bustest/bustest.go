@@ -1,0 +1,39 @@
+// Package bustest gives a test a real JetStream server of its own.
+package bustest
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+)
+
+// Start returns a connection to a new server that has the four event streams.
+func Start(t testing.TB) *bus.Bus {
+	t.Helper()
+	b := Connect(t, Serve(t))
+	for _, stream := range []string{event.ActivityStream, event.FindingsStream, event.RunsStream, event.LogsStream} {
+		require.NoError(t, b.EnsureStream(t.Context(), stream))
+	}
+	return b
+}
+
+// Serve starts an empty server on a free loopback port, and stops it when the test ends.
+func Serve(t testing.TB) *bus.Server {
+	t.Helper()
+	server, err := bus.Embed(t.TempDir(), "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(server.Close)
+	return server
+}
+
+// Connect opens a connection over loopback, so Conn.ConnectedUrl can be given to a command.
+func Connect(t testing.TB, server *bus.Server) *bus.Bus {
+	t.Helper()
+	b, err := bus.Connect(t.Context(), "test", bus.Options{URL: server.URL()})
+	require.NoError(t, err)
+	t.Cleanup(b.Close)
+	return b
+}

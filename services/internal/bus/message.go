@@ -1,0 +1,75 @@
+package bus
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+)
+
+// Message encodes an event for NATS.
+func Message(e event.Event) (*nats.Msg, error) {
+	data, err := event.Marshal(e)
+	if err != nil {
+		return nil, err
+	}
+	header := nats.Header{
+		"Content-Type": {event.ContentType},
+		// JetStream compares ids across the whole stream, while an event's id is unique only in its source.
+		jetstream.MsgIDHeader: {event.Token(e.Partition) + "/" + event.Token(e.Cluster) + "/" + event.Token(e.ID)},
+	}
+	if e.TraceParent != "" && !strings.ContainsAny(e.TraceParent+e.TraceState, "\r\n") {
+		header.Set("traceparent", e.TraceParent)
+		if e.TraceState != "" {
+			header.Set("tracestate", e.TraceState)
+		}
+	}
+	return &nats.Msg{Subject: e.Subject(), Header: header, Data: data}, nil
+}
+
+// Received is the part of a jetstream.Msg that Decode needs.
+type Received interface {
+	Subject() string
+	Data() []byte
+}
+
+// Decode reads a stored event. NATS permissions guard subjects, not payloads, so the subject decides the partition
+// and the cluster, and an event whose type does not belong on its subject is refused. For a type that this release
+// does not know, the error wraps event.ErrUnknownType.
+func Decode(msg Received) (event.Event, error) {
+	e, err := event.Unmarshal(msg.Data())
+	if err != nil {
+		return e, err
+	}
+	tokens := strings.SplitN(msg.Subject(), ".", 5)
+	if len(tokens) < 5 {
+		return e, fmt.Errorf("subject %q is too short", msg.Subject())
+	}
+	stream := e.Type.Stream()
+	if streams[stream].Subjects[0] != tokens[0]+"."+tokens[1]+".>" || stream == event.ActivityStream && tokens[4] != e.Type.Short() {
+		return e, fmt.Errorf("%s does not belong on subject %q", e.Type, msg.Subject())
+	}
+	e.Partition = nameOf(tokens[2], e.Partition)
+	if stream != event.FindingsStream {
+		e.Cluster = nameOf(tokens[3], e.Cluster)
+	}
+	return e, nil
+}
+
+// nameOf undoes event.Token. A long name's token ends in a hash, so the claimed name is preferred if it fits.
+func nameOf(token, claimed string) string {
+	if event.Token(claimed) == token {
+		return claimed
+	}
+	if token == event.None {
+		return ""
+	}
+	if name, err := url.PathUnescape(strings.ReplaceAll(token, "=", "%")); err == nil {
+		return name
+	}
+	return token
+}

@@ -1,0 +1,168 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
+)
+
+// window is how many messages may await their acknowledgement. nats.go stalls at 4,000 for the whole connection.
+const window = 256
+
+// errMessageTooLarge is JetStream's code for a message over the stream's own limit.
+const errMessageTooLarge jetstream.ErrorCode = 10054
+
+var unpublishable = promauto.With(telemetry.Registry).NewCounter(prometheus.CounterOpts{
+	Name: "syncsleuth_bus_unpublishable_events_total",
+	Help: "Events dropped because they cannot be encoded or exceed the NATS payload limit.",
+})
+
+// Publish returns once the event is stored. It retries until then, unless the event can never be stored.
+func (b *Bus) Publish(ctx context.Context, e event.Event) error {
+	msg, err := Message(e)
+	if err != nil {
+		return err
+	}
+	return b.Retry(ctx, "publish to "+e.Type.Stream(), func(ctx context.Context) error {
+		_, err := b.JS.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+		if tooLarge(err) {
+			return Permanent(err)
+		}
+		return b.mend(ctx, e.Type.Stream(), err)
+	})
+}
+
+// PublishAll stores the events without waiting for each in turn, and retries until all are stored or ctx ends. An
+// event that can never be stored is logged, counted and left out, so that it holds up no other.
+//
+// A fault can lose one message and spare the next, which the retry then stores in the wrong order. So heartbeats and
+// snapshot markers, which vouch for what precedes them, are sent only once all of that is stored.
+func (b *Bus) PublishAll(ctx context.Context, events []event.Event) error {
+	for len(events) > 0 {
+		n := 1
+		for n < min(len(events), window) && !vouches(events[n].Type) {
+			n++
+		}
+		if err := b.publishWindow(ctx, events[:n]); err != nil {
+			return err
+		}
+		events = events[n:]
+	}
+	return nil
+}
+
+func vouches(t event.Type) bool {
+	return t == event.SourceReported || t == event.SnapshotFinished
+}
+
+type outgoing struct {
+	stream string
+	msg    *nats.Msg
+	future jetstream.PubAckFuture
+}
+
+func (b *Bus) publishWindow(ctx context.Context, events []event.Event) error {
+	pending := make([]outgoing, 0, len(events))
+	for _, e := range events {
+		msg, err := Message(e)
+		if err != nil {
+			drop(e.Subject(), err)
+			continue
+		}
+		pending = append(pending, outgoing{stream: e.Type.Stream(), msg: msg})
+	}
+	return b.Retry(ctx, "publish to "+events[0].Type.Stream(), func(ctx context.Context) (err error) {
+		if pending, err = b.send(ctx, pending); err != nil {
+			return b.mend(ctx, pending[0].stream, err)
+		}
+		return nil
+	})
+}
+
+// send returns the messages that must be sent again, and why the first of them failed.
+func (b *Bus) send(ctx context.Context, pending []outgoing) (failed []outgoing, first error) {
+	if !b.Conn.IsConnected() {
+		// The client would buffer a copy of each message on every attempt.
+		return pending, nonEmpty(pending, nats.ErrDisconnected)
+	}
+	var refused error
+	for i := range pending {
+		out := &pending[i]
+		if out.future = nil; refused != nil {
+			continue
+		}
+		// The client's own retries would reorder the messages.
+		future, err := b.JS.PublishMsgAsync(&nats.Msg{Subject: out.msg.Subject, Header: out.msg.Header, Data: out.msg.Data},
+			jetstream.WithRetryAttempts(0))
+		switch {
+		case tooLarge(err):
+			drop(out.msg.Subject, err)
+			out.msg = nil
+		case err != nil:
+			refused = err
+		default:
+			out.future = future
+		}
+	}
+	for _, out := range pending {
+		if out.msg == nil {
+			continue
+		}
+		err := refused
+		if out.future != nil {
+			err = await(ctx, out.future)
+		}
+		if tooLarge(err) {
+			drop(out.msg.Subject, err)
+		} else if err != nil {
+			if failed = append(failed, out); first == nil {
+				first = err
+			}
+		}
+	}
+	return failed, first
+}
+
+func nonEmpty(pending []outgoing, err error) error {
+	if len(pending) == 0 {
+		return nil
+	}
+	return err
+}
+
+func await(ctx context.Context, future jetstream.PubAckFuture) error {
+	select {
+	case <-future.Ok():
+		return nil
+	case err := <-future.Err():
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// mend creates the stream if nothing answered for it, as after NATS lost its storage. It returns err regardless.
+func (b *Bus) mend(ctx context.Context, stream string, err error) error {
+	if errors.Is(err, jetstream.ErrNoStreamResponse) {
+		return errors.Join(err, b.ensureStream(ctx, stream))
+	}
+	return explain(err)
+}
+
+func tooLarge(err error) bool {
+	var api *jetstream.APIError
+	return errors.Is(err, nats.ErrMaxPayload) || errors.As(err, &api) && api.ErrorCode == errMessageTooLarge
+}
+
+func drop(subject string, err error) {
+	unpublishable.Inc()
+	slog.Error("dropped an event that cannot be stored", "subject", subject, "error", err)
+}

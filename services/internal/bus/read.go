@@ -1,0 +1,198 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+)
+
+// ErrStop, returned by the function given to Read or Follow, ends it without an error.
+var ErrStop = errors.New("stop reading")
+
+// Read calls fn with each stored event whose subject matches filter, in order, and returns when none is left. An
+// empty filter and a zero since select everything. A stream that does not exist yet is empty. Events that this
+// release cannot decode are skipped.
+func (b *Bus) Read(ctx context.Context, stream, filter string, since time.Time, fn func(event.Event) error) error {
+	if _, err := b.JS.Stream(ctx, stream); errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil
+	}
+	return b.Follow(ctx, stream, filter, since, func() error { return ErrStop }, fn)
+}
+
+// Follow is Read that goes on with new events until ctx ends, and then returns its error. It calls caughtUp, unless
+// that is nil, once between the stored events and the new.
+func (b *Bus) Follow(ctx context.Context, stream, filter string, since time.Time, caughtUp func() error, fn func(event.Event) error) error {
+	err := b.follow(ctx, Position{Stream: stream, Filter: filter, Since: since}, caughtUp, fn)
+	if errors.Is(err, ErrStop) {
+		return nil
+	}
+	return err
+}
+
+func (b *Bus) follow(ctx context.Context, from Position, caughtUp func() error, fn func(event.Event) error) error {
+	if err := b.EnsureStream(ctx, from.Stream); err != nil {
+		return err
+	}
+	cursor, err := b.Open(ctx, from)
+	if err != nil {
+		return err
+	}
+	defer cursor.Close()
+	for {
+		if caughtUp != nil && cursor.Pending() == 0 {
+			if err := caughtUp(); err != nil {
+				return err
+			}
+			caughtUp = nil
+		}
+		msg, err := cursor.Next(ctx)
+		if errors.Is(err, ErrIdle) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		e, err := Decode(msg)
+		if err != nil {
+			slog.DebugContext(ctx, "skipped an event", "subject", msg.Subject(), "error", err)
+			continue
+		}
+		if err := fn(e); err != nil {
+			return err
+		}
+	}
+}
+
+// Position says where a Cursor starts: after the sequence After if that is set, else at Since, else at the beginning.
+type Position struct {
+	Stream string
+	Filter string
+	After  uint64
+	Since  time.Time
+}
+
+// Stored is a message with its place in the stream.
+type Stored struct {
+	jetstream.Msg
+	Sequence uint64
+	// Time is when the stream stored it, by the NATS server's clock.
+	Time time.Time
+	// Pending is how many matching messages followed it.
+	Pending uint64
+}
+
+// ErrIdle is what Cursor.Next returns when it had to replace its consumer, which may have changed Pending. Call it again.
+var ErrIdle = errors.New("no message yet")
+
+const (
+	// prefetch is how many messages a Cursor asks for ahead of its reader.
+	prefetch = 1024
+	// pullHeartbeat is how often an idle server shows that the consumer lives. Two missed ones replace it.
+	pullHeartbeat = time.Second
+)
+
+// Cursor reads a stream in order, without acknowledgements, each message once. It is an ordered consumer whose
+// recovery is ours: the one in nats.go backs off for up to ten seconds, and hides that it started anew.
+type Cursor struct {
+	bus      *Bus
+	position Position
+	consumer string
+	messages jetstream.MessagesContext
+	// delivered counts this consumer's messages. A jump means that one was lost on the way.
+	delivered uint64
+	pending   uint64
+
+	// Reopened, if set, is called before the consumer is replaced, with the last sequence read. Its error ends Next.
+	Reopened func(ctx context.Context, after uint64) error
+}
+
+// Open starts a Cursor. Close it when done.
+func (b *Bus) Open(ctx context.Context, from Position) (*Cursor, error) {
+	c := &Cursor{bus: b, position: from}
+	return c, c.open(ctx)
+}
+
+// Pending is how many matching messages were unread when the last one was sent.
+func (c *Cursor) Pending() uint64 { return c.pending }
+
+func (c *Cursor) open(ctx context.Context) error {
+	cfg := jetstream.ConsumerConfig{
+		FilterSubject:     c.position.Filter,
+		AckPolicy:         jetstream.AckNonePolicy,
+		InactiveThreshold: 30 * time.Second,
+		MemoryStorage:     true,
+		Replicas:          1,
+	}
+	if c.position.After > 0 {
+		cfg.DeliverPolicy, cfg.OptStartSeq = jetstream.DeliverByStartSequencePolicy, c.position.After+1
+	} else if !c.position.Since.IsZero() {
+		cfg.DeliverPolicy, cfg.OptStartTime = jetstream.DeliverByStartTimePolicy, &c.position.Since
+	}
+	return c.bus.Retry(ctx, "read the stream "+c.position.Stream, func(ctx context.Context) error {
+		consumer, err := c.bus.JS.CreateConsumer(ctx, c.position.Stream, cfg)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return errors.Join(err, c.bus.ensureStream(ctx, c.position.Stream))
+		} else if err != nil {
+			return explain(err)
+		}
+		c.consumer, c.delivered, c.pending = consumer.CachedInfo().Name, 0, consumer.CachedInfo().NumPending
+		c.messages, err = consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullHeartbeat(pullHeartbeat),
+			jetstream.WithMessagesErrOnMissingHeartbeat(true))
+		return err
+	})
+}
+
+// Next waits for the next message. Only one goroutine may call it.
+func (c *Cursor) Next(ctx context.Context) (Stored, error) {
+	msg, err := c.next(ctx)
+	switch {
+	case err == nil:
+		return msg, nil
+	case ctx.Err() != nil:
+		return Stored{}, ctx.Err()
+	case c.bus.Conn.IsClosed():
+		return Stored{}, nats.ErrConnectionClosed
+	}
+	slog.DebugContext(ctx, "replacing a consumer", "stream", c.position.Stream, "error", err)
+	c.Close()
+	if c.Reopened != nil {
+		if err := c.Reopened(ctx, c.position.After); err != nil {
+			return Stored{}, err
+		}
+	}
+	if err := c.open(ctx); err != nil {
+		return Stored{}, err
+	}
+	return Stored{}, ErrIdle
+}
+
+func (c *Cursor) next(ctx context.Context) (Stored, error) {
+	msg, err := c.messages.Next(jetstream.NextContext(ctx))
+	if err != nil {
+		return Stored{}, err
+	}
+	meta, err := msg.Metadata()
+	if err != nil {
+		return Stored{}, err
+	}
+	if c.delivered++; meta.Sequence.Consumer != c.delivered {
+		return Stored{}, fmt.Errorf("got delivery %d in place of %d", meta.Sequence.Consumer, c.delivered)
+	}
+	c.position.After, c.pending = meta.Sequence.Stream, meta.NumPending
+	return Stored{Msg: msg, Sequence: meta.Sequence.Stream, Time: meta.Timestamp, Pending: meta.NumPending}, nil
+}
+
+// Close ends the consumer. It does not wait for the server, which also removes an abandoned one by itself.
+func (c *Cursor) Close() {
+	if c.messages != nil {
+		c.messages.Stop()
+		subject := jetstream.DefaultAPIPrefix + "CONSUMER.DELETE." + c.position.Stream + "." + c.consumer
+		_ = c.bus.Conn.PublishRequest(subject, c.bus.Conn.NewInbox(), nil)
+	}
+}

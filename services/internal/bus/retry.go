@@ -1,0 +1,48 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+const (
+	firstPause = 25 * time.Millisecond
+	longPause  = time.Second
+	// complainEvery spaces out the log lines of one lasting failure.
+	complainEvery = 15 * time.Second
+)
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+// Permanent marks an error that Retry returns at once.
+func Permanent(err error) error { return permanentError{err} }
+
+// Retry calls try until it succeeds, fails permanently, or ctx ends, and logs why it fails. Each attempt's context
+// ends after RequestTimeout, so do not tie a watch or a consumer to it. What completes "cannot …".
+func (b *Bus) Retry(ctx context.Context, what string, try func(context.Context) error) error {
+	var complained time.Time
+	for pause := firstPause; ; pause = min(2*pause, longPause) {
+		attempt, cancel := context.WithTimeout(ctx, RequestTimeout)
+		err := try(attempt)
+		cancel()
+		switch {
+		case err == nil:
+			return nil
+		case b.failFast || errors.As(err, new(permanentError)):
+			return fmt.Errorf("cannot %s: %w", what, err)
+		case ctx.Err() == nil && time.Since(complained) > complainEvery:
+			complained = time.Now()
+			slog.WarnContext(ctx, "cannot "+what+", retrying", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("cannot %s: %w (last error: %w)", what, ctx.Err(), err)
+		case <-time.After(pause):
+		}
+	}
+}

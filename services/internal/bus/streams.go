@@ -1,0 +1,122 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+)
+
+const (
+	mib = 1 << 20
+	day = 24 * time.Hour
+
+	// defaultBucketBytes bounds a bucket that names no limit of its own.
+	defaultBucketBytes = 128 * mib
+
+	// formatKey, in the metadata of a stream or bucket, says how to read what it holds.
+	formatKey = "syncsleuth.io/format"
+	format    = "1"
+)
+
+var streams = map[string]jetstream.StreamConfig{
+	event.ActivityStream: {
+		Description: "What the watchers saw", Subjects: []string{"syncsleuth.activity.>"},
+		MaxAge: 3 * day, MaxBytes: 2048 * mib,
+	},
+	event.FindingsStream: {
+		Description: "Findings as they open, change and resolve", Subjects: []string{"syncsleuth.findings.>"},
+		MaxAge: 30 * day, MaxBytes: 512 * mib,
+	},
+	event.RunsStream: {
+		Description: "The state and result of each run", Subjects: []string{"syncsleuth.runs.>"},
+		MaxAge: 7 * day, MaxBytes: 512 * mib,
+	},
+	event.LogsStream: {
+		Description: "Logs and outputs of runs", Subjects: []string{"syncsleuth.logs.>"},
+		MaxAge: 3 * day, MaxBytes: 1024 * mib,
+	},
+}
+
+// StreamConfig returns the settings with which a stream is created.
+func StreamConfig(name string) (jetstream.StreamConfig, bool) {
+	cfg, ok := streams[name]
+	cfg.Name = name
+	cfg.Duplicates = 2 * time.Minute
+	cfg.Metadata = map[string]string{formatKey: format}
+	return cfg, ok
+}
+
+// EnsureStream creates one of the event streams unless it exists. It never changes one, so limits that an operator
+// edited stay.
+func (b *Bus) EnsureStream(ctx context.Context, name string) error {
+	return b.Retry(ctx, "open the stream "+name, func(ctx context.Context) error { return b.ensureStream(ctx, name) })
+}
+
+func (b *Bus) ensureStream(ctx context.Context, name string) error {
+	cfg, ok := StreamConfig(name)
+	if !ok {
+		return Permanent(errors.New("syncsleuth has no such stream"))
+	}
+	cfg.Replicas = b.replicas
+	stream, err := b.JS.Stream(ctx, name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = b.JS.CreateStream(ctx, cfg)
+	}
+	if err != nil {
+		return explain(err)
+	}
+	return checkFormat(stream.CachedInfo().Config.Metadata)
+}
+
+// KeyValue opens a bucket, and creates it from cfg if it is missing. Replicas and, if zero, MaxBytes are filled in.
+func (b *Bus) KeyValue(ctx context.Context, cfg jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
+	cfg.Replicas = b.replicas
+	if cfg.MaxBytes == 0 {
+		cfg.MaxBytes = defaultBucketBytes
+	}
+	var kv jetstream.KeyValue
+	err := b.Retry(ctx, "open the bucket "+cfg.Bucket, func(ctx context.Context) (err error) {
+		if kv, err = b.JS.KeyValue(ctx, cfg.Bucket); errors.Is(err, jetstream.ErrBucketNotFound) {
+			kv, err = b.JS.CreateKeyValue(ctx, cfg)
+		}
+		return explain(err)
+	})
+	return kv, err
+}
+
+// ObjectStore opens an object store, and creates it from cfg if it is missing.
+func (b *Bus) ObjectStore(ctx context.Context, cfg jetstream.ObjectStoreConfig) (jetstream.ObjectStore, error) {
+	cfg.Replicas = b.replicas
+	var store jetstream.ObjectStore
+	err := b.Retry(ctx, "open the object store "+cfg.Bucket, func(ctx context.Context) (err error) {
+		if store, err = b.JS.ObjectStore(ctx, cfg.Bucket); errors.Is(err, jetstream.ErrBucketNotFound) {
+			store, err = b.JS.CreateObjectStore(ctx, cfg)
+		}
+		return explain(err)
+	})
+	return store, err
+}
+
+// checkFormat accepts a stream without a format, which an operator created ahead of us.
+func checkFormat(metadata map[string]string) error {
+	if found := metadata[formatKey]; found != "" && found != format {
+		return Permanent(fmt.Errorf("it has format %s and this release reads format %s: upgrade syncsleuth", found, format))
+	}
+	return nil
+}
+
+func explain(err error) error {
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return fmt.Errorf("%w: is JetStream enabled for this account?", err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("%w: JetStream has no leader, or this user lacks a permission", err)
+	}
+	return err
+}
