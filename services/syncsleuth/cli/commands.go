@@ -1,0 +1,22 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func addCommands(root *cobra.Command, g *globals) {
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Look for problems", // in a cluster or in files, with nothing installed
+	)
+	group("Run the services", // on NATS
+	)
+	group("Ask the services", // through NATS
+	)
+	group("Set up",
+		newVersionCommand(g),
+	)
+}
