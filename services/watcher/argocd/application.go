@@ -1,0 +1,157 @@
+package argocd
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	json "github.com/goccy/go-json"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+// These keep an event below the 1 MiB that NATS takes by default.
+const (
+	maxUnsettled      = 1500
+	maxInventoryBytes = 512 << 10
+)
+
+// tracked is all that is kept of an Application.
+type tracked struct {
+	stated    uint64
+	inventory uint64
+	sync      trackedSync
+}
+
+func (t *Translator) application(in *observe.Input, out *observe.Emitter) error {
+	m := in.Meta
+	known, seen := t.apps[m.UID]
+	if gone(in) {
+		defer delete(t.apps, m.UID)
+	}
+	if in.Type == observe.Vanished {
+		return nil
+	}
+	var app application
+	if err := in.Decode(&app); err != nil {
+		return err
+	}
+	var spec applicationSpec
+	if len(app.Spec) > 0 {
+		if err := json.Unmarshal(app.Spec, &spec); err != nil {
+			return fmt.Errorf("read the spec of %s: %w", in, err)
+		}
+	}
+	if !seen {
+		known = &tracked{}
+		t.apps[m.UID] = known
+	}
+
+	instance := cmp.Or(app.Status.ControllerNamespace, m.Namespace)
+	t.reconciled(instance, app.Status.ReconciledAt, in, out)
+
+	fact := describe(&app, &spec)
+	fact.Object, fact.SpecHash = out.Object(in), in.Hash(app.Spec)
+	if changed(in, &known.stated, observe.Sum(fact, fact.GetObject())) {
+		out.Emit(in, event.ApplicationObserved, "", fact)
+	}
+	if !gone(in) && compared(&app) {
+		if list := inventory(app.Status.Resources); changed(in, &known.inventory, observe.Sum(list, nil)) {
+			list.Application, list.ResourceVersion = fact.GetObject().GetRef(), m.Version()
+			out.Emit(in, event.ApplicationInventoried, "", list)
+		}
+	}
+	for _, sync := range known.sync.advance(&app, m.UID, in.Listed || !seen) {
+		sync.fact.ResourceVersion, sync.fact.Destination = m.Version(), fact.GetDestination()
+		sync.fact.Application = &v1.ApplicationRef{
+			Cluster: out.Cluster, Namespace: m.Namespace, Name: m.Name, Uid: m.UID, Instance: instance,
+			Project: spec.Project, Labels: fact.GetObject().GetLabels(), Link: t.link(instance, m.Namespace, m.Name),
+		}
+		out.Emit(in, sync.as, "", sync.fact)
+	}
+	return nil
+}
+
+func describe(app *application, spec *applicationSpec) *v1.Application {
+	fact := &v1.Application{
+		Project:             spec.Project,
+		ControllerNamespace: app.Status.ControllerNamespace,
+		Destination: &v1.Destination{
+			Server: WithoutCredentials(spec.Destination.Server), Name: spec.Destination.Name, Namespace: spec.Destination.Namespace,
+		},
+		Policy:     &v1.SyncPolicy{Options: spec.SyncPolicy.Options},
+		SyncStatus: app.Status.Sync.Status,
+		Health:     app.Status.Health.Status,
+		Revisions:  app.Status.Sync.list(),
+		Conditions: conditions(app.Status.Conditions, app.Status.Operation),
+		Unsettled:  unsettled(app.Status.Resources),
+	}
+	if auto := spec.SyncPolicy.Automated; auto != nil && (auto.Enabled == nil || *auto.Enabled) {
+		fact.Policy.Automated, fact.Policy.Prune, fact.Policy.SelfHeal = true, auto.Prune, auto.SelfHeal
+	}
+	sources := spec.Sources
+	if len(sources) == 0 && spec.Source != nil {
+		sources = []source{*spec.Source}
+	}
+	for _, s := range sources {
+		fact.Sources = append(fact.Sources, &v1.Source{
+			RepoUrl: WithoutCredentials(s.RepoURL), Path: s.Path, Chart: s.Chart, TargetRevision: s.TargetRevision,
+		})
+	}
+	return fact
+}
+
+func unsettled(resources []resource) []*v1.ResourceStatus {
+	var entries []*v1.ResourceStatus
+	for _, r := range resources {
+		if r.Status != "Synced" || r.RequiresPruning || r.Hook {
+			entries = append(entries, &v1.ResourceStatus{
+				Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name,
+				Status: r.Status, Health: r.Health.Status, RequiresPruning: r.RequiresPruning, Hook: r.Hook,
+			})
+		}
+	}
+	if len(entries) > maxUnsettled {
+		entries = importantFirst(entries, (*v1.ResourceStatus).GetRequiresPruning)[:maxUnsettled]
+	}
+	return entries
+}
+
+// importantFirst reorders a list that is about to be cut short.
+func importantFirst[T any](items []T, important func(T) bool) []T {
+	first := slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !important(item) })
+	return append(first, slices.DeleteFunc(items, important)...)
+}
+
+// compared reports whether status.resources reflects Git. After a failed comparison it lists only what is live.
+func compared(app *application) bool {
+	status := app.Status.Sync.Status
+	return (status == "Synced" || status == "OutOfSync") &&
+		!slices.ContainsFunc(app.Status.Conditions, func(c condition) bool { return c.Type == "ComparisonError" })
+}
+
+func inventory(resources []resource) *v1.Inventory {
+	list := &v1.Inventory{}
+	var group *v1.ResourceGroup
+	size := 0
+	// Argo CD sorts the entries by group, kind and namespace, but a list in any order comes out right.
+	for _, r := range resources {
+		// An entry without a status carries another object's tracking id. Git does not declare it.
+		if r.Hook || r.RequiresPruning || r.Status == "" {
+			continue
+		}
+		if group == nil || group.GetGroup() != r.Group || group.GetKind() != r.Kind || group.GetNamespace() != r.Namespace {
+			group = &v1.ResourceGroup{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace}
+			list.Groups = append(list.Groups, group)
+			size += len(r.Group) + len(r.Kind) + len(r.Namespace) + len(`{"group":"", "kind":"", "namespace":"", "names":[]}, `)
+		}
+		if size += len(r.Name) + len(`"", `); size > maxInventoryBytes {
+			list.Truncated = true
+			break
+		}
+		group.Names = append(group.Names, r.Name)
+	}
+	return list
+}

@@ -1,0 +1,55 @@
+// Package argocd states what Argo CD is doing, from its own objects: instances, Applications, their syncs and diffs,
+// and ApplicationSets.
+package argocd
+
+import (
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+// Translator remembers hashes of what it has stated, never the objects.
+type Translator struct {
+	instances map[string]*instance // by namespace
+	apps      map[string]*tracked  // by UID
+	sets      map[string]uint64    // by UID
+}
+
+// New returns a translator that has seen nothing.
+func New() *Translator {
+	return &Translator{instances: map[string]*instance{}, apps: map[string]*tracked{}, sets: map[string]uint64{}}
+}
+
+// Kinds lists an instance's objects first, since a sync's link needs its argocd-cm.
+func (t *Translator) Kinds() []observe.Kind {
+	return []observe.Kind{
+		observe.ConfigMaps, observe.StatefulSets, observe.Deployments, observe.ApplicationSets, observe.Applications,
+	}
+}
+
+// Translate implements observe.Translator.
+func (t *Translator) Translate(in *observe.Input, out *observe.Emitter) error {
+	switch m := in.Meta; {
+	case in.Type == observe.Diff:
+		return translateDiff(in, out)
+	case m == nil:
+		return nil
+	case m.Is(observe.Applications):
+		return t.application(in, out)
+	case m.Is(observe.ApplicationSets):
+		return t.applicationSet(in, out)
+	case m.Is(observe.ConfigMaps):
+		return t.settings(in, out)
+	case m.Is(observe.StatefulSets), m.Is(observe.Deployments):
+		return t.controller(in, out)
+	default:
+		return nil
+	}
+}
+
+func gone(in *observe.Input) bool { return in.Type == observe.Deleted || in.Type == observe.Vanished }
+
+// changed stores a new hash, and reports whether the fact behind it is worth stating.
+func changed(in *observe.Input, stated *uint64, sum uint64) bool {
+	differs := *stated != sum
+	*stated = sum
+	return differs || in.Listed
+}

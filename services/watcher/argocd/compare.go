@@ -1,0 +1,172 @@
+package argocd
+
+import (
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+
+	json "github.com/goccy/go-json"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/redact"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+const (
+	maxFields = 32
+	maxValue  = 200
+	maxDepth  = 64
+)
+
+// absent stands for a field that one side lacks, which is not the same as null.
+type absent struct{}
+
+type difference struct {
+	path          observe.Path
+	live, desired any
+}
+
+type differences []difference
+
+func (ds *differences) compare(path observe.Path, live, desired any) {
+	if len(*ds) == maxFields || len(path) > maxDepth || bookkeeping(path) {
+		return
+	}
+	liveMap, desiredMap := as[map[string]any](live), as[map[string]any](desired)
+	liveList, desiredList := as[[]any](live), as[[]any](desired)
+	switch {
+	case liveMap != nil && desiredMap != nil:
+		names := slices.AppendSeq(slices.Collect(maps.Keys(liveMap)), maps.Keys(desiredMap))
+		slices.Sort(names)
+		for _, name := range slices.Compact(names) {
+			ds.compare(path.Add(observe.Step{Field: name}), field(liveMap, name), field(desiredMap, name))
+		}
+	case named(liveList) && named(desiredList) && !reordered(liveList, desiredList):
+		for i, item := range liveList {
+			ds.compare(path.Add(namedStep(i, item)), item, namesake(desiredList, item))
+		}
+		for i, item := range desiredList {
+			if namesake(liveList, item) == (absent{}) {
+				ds.compare(path.Add(namedStep(i, item)), absent{}, item)
+			}
+		}
+	case len(liveList) > 0 && len(liveList) == len(desiredList) && !named(liveList):
+		for i := range liveList {
+			ds.compare(path.Add(observe.Step{Item: true, Index: i}), liveList[i], desiredList[i])
+		}
+	case !reflect.DeepEqual(live, desired):
+		*ds = append(*ds, difference{path, live, desired})
+	}
+}
+
+// bookkeeping spots what the API server and kubectl keep for themselves.
+func bookkeeping(path observe.Path) bool {
+	switch len(path) {
+	case 1:
+		return path[0].Field == "status"
+	case 2:
+		return path[0].Field == "metadata" &&
+			slices.Contains([]string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"}, path[1].Field)
+	default:
+		return len(path) > 0 && path[len(path)-1].Field == observe.LastApplied
+	}
+}
+
+func as[T any](value any) T {
+	typed, _ := value.(T)
+	return typed
+}
+
+func field(object map[string]any, name string) any {
+	if value, ok := object[name]; ok {
+		return value
+	}
+	return absent{}
+}
+
+func nameOf(item any) string { return as[string](as[map[string]any](item)["name"]) }
+
+func sortedNames(list []any) []string {
+	names := make([]string, len(list))
+	for i, item := range list {
+		names[i] = nameOf(item)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// named reports whether each item of a list has a name of its own.
+func named(list []any) bool {
+	names := slices.Compact(sortedNames(list))
+	return len(list) > 0 && len(names) == len(list) && names[0] != ""
+}
+
+// reordered reports whether two lists have the same names in another order.
+func reordered(a, b []any) bool {
+	return slices.Equal(sortedNames(a), sortedNames(b)) && !slices.EqualFunc(a, b, func(x, y any) bool { return nameOf(x) == nameOf(y) })
+}
+
+func namesake(list []any, item any) any {
+	if i := slices.IndexFunc(list, func(other any) bool { return nameOf(other) == nameOf(item) }); i >= 0 {
+		return list[i]
+	}
+	return absent{}
+}
+
+func namedStep(index int, item any) observe.Step {
+	return observe.Step{Item: true, Index: index, Keys: map[string]string{"name": strconv.Quote(nameOf(item))}}
+}
+
+// fact salts the hashes, so that a short password cannot be looked up by its hash.
+func (d difference) fact(object objectName, salt string) *v1.FieldDiff {
+	fact := &v1.FieldDiff{Path: d.path.Proto()}
+	hidden := observe.IsSecret(object.Group, object.Kind) || slices.ContainsFunc(d.path, func(step observe.Step) bool {
+		name, _ := strconv.Unquote(step.Keys["name"])
+		return private(step.Field) || redact.Sensitive(name)
+	})
+	show := func(value any) (text, hash string) {
+		if value == (absent{}) {
+			return "", ""
+		}
+		// Both came from JSON, so both can go back.
+		whole, _ := json.Marshal(value)
+		shown, _ := json.MarshalWithOption(censor(value, hidden), json.DisableHTMLEscape())
+		return redact.Short(string(shown), maxValue), event.Hash(salt, fact.GetPath().GetJq(), string(whole))
+	}
+	fact.Live, fact.LiveHash = show(d.live)
+	fact.Desired, fact.DesiredHash = show(d.desired)
+	return fact
+}
+
+var payload = regexp.MustCompile(`^(data|stringData|binaryData|env|args|command|script|values|valuesObject|parameters|` +
+	regexp.QuoteMeta(observe.LastApplied) + `)$`)
+
+// private reports whether the values under a field of that name are never relayed.
+func private(name string) bool { return payload.MatchString(name) || redact.Sensitive(name) }
+
+// censor masks text and numbers but keeps the shape, so that empty and null still show.
+func censor(value any, hidden bool) any {
+	switch v := value.(type) {
+	case map[string]any:
+		hidden = hidden || redact.Sensitive(nameOf(v))
+		censored := make(map[string]any, len(v))
+		for name, child := range v {
+			censored[name] = censor(child, hidden || private(name))
+		}
+		return censored
+	case []any:
+		censored := make([]any, len(v))
+		for i, child := range v {
+			censored[i] = censor(child, hidden)
+		}
+		return censored
+	case string, float64:
+		if hidden && v != "" {
+			return redact.Mask
+		}
+	}
+	return value
+}
