@@ -30,10 +30,9 @@ const (
 
 // AppSpec describes an Application that deploys a repository of its own into the scenario's namespace.
 type AppSpec struct {
-	// Name defaults to the scenario's, and Instance to the cluster's ArgoCD.
-	Name     string
-	Instance *Instance
-	Policy   Policy
+	// Name defaults to the scenario's.
+	Name   string
+	Policy Policy
 	// Files are the first commit. Argo CD reads the folder app/.
 	Files Files
 }
@@ -67,7 +66,7 @@ func (s *Scenario) Deploy(policy Policy, files ...Files) *App {
 // NewApp creates an Application and waits for nothing. When the test ends, the Application goes and its objects stay.
 func (s *Scenario) NewApp(spec AppSpec) *App {
 	s.t.Helper()
-	instance := cmp.Or(spec.Instance, s.cluster.ArgoCD)
+	instance := s.instance
 	app := &App{Name: cmp.Or(spec.Name, s.Name), home: s.cluster.Existing(s.t, instance.Namespace)}
 
 	var err error

@@ -24,10 +24,9 @@ var lastRedisDB atomic.Int32
 
 // Instance is one Argo CD: a namespace, its settings and an application controller. It tracks by label.
 type Instance struct {
-	Namespace  string
-	Controller *Process
-	// ApplicationSetController is nil until StartApplicationSetController.
-	ApplicationSetController *Process
+	Namespace string
+	// Each controller is nil until it is started.
+	Controller, ApplicationSetController *Process
 	// ServerURL and Token are empty until StartServer. The token may only read Applications.
 	ServerURL, Token string
 
@@ -36,8 +35,17 @@ type Instance struct {
 	secretKey string
 }
 
-// StartInstance adds an instance in a namespace of its own. StartArgoCD must have run.
+// StartInstance adds an instance with its application controller. StartArgoCD must have run.
 func (c *Cluster) StartInstance(ctx context.Context, namespace string) (*Instance, error) {
+	i, err := c.InstallInstance(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	return i, i.startController(ctx)
+}
+
+// InstallInstance creates an instance's namespace and objects, and starts none of its components.
+func (c *Cluster) InstallInstance(ctx context.Context, namespace string) (*Instance, error) {
 	version, _, err := argoCDTools.download(ctx)
 	if err != nil {
 		return nil, err
@@ -45,16 +53,17 @@ func (c *Cluster) StartInstance(ctx context.Context, namespace string) (*Instanc
 	i := &Instance{Namespace: namespace, cluster: c, redisDB: lastRedisDB.Add(1), secretKey: rand.Text()}
 	manifests := render(template.Must(template.New("instance").Parse(instanceManifests)),
 		map[string]string{"Namespace": namespace, "Version": version, "SecretKey": i.secretKey})
-	if err := c.Admin.Apply(ctx, namespace, manifests); err != nil {
-		return nil, err
-	}
-	metrics := FreeAddress()
+	return i, c.Admin.Apply(ctx, namespace, manifests)
+}
+
+func (i *Instance) startController(ctx context.Context) (err error) {
+	c, metrics := i.cluster, FreeAddress()
 	i.Controller, err = i.run(ctx, "argocd-application-controller", c.Serving("http://"+metrics+"/healthz"),
 		"--redis="+c.redis, fmt.Sprint("--redisdb=", i.redisDB), "--metrics-port="+portOf(metrics),
 		"--repo-server="+c.repoServer, "--repo-server-plaintext",
 		// The default back-off grows to minutes by the fifth self-heal.
 		"--self-heal-timeout-seconds=3")
-	return i, err
+	return err
 }
 
 // StartApplicationSetController makes the instance generate Applications.

@@ -22,9 +22,10 @@ type Scenario struct {
 	// Name is unique in the cluster. It names the namespace and, by default, the Application.
 	Name string
 
-	t       testing.TB
-	cluster *Cluster
-	client  *Client
+	t        testing.TB
+	cluster  *Cluster
+	client   *Client
+	instance *Instance
 }
 
 // NewScenario creates a namespace whose name starts with the given one. StartWorkloads must have run.
@@ -38,7 +39,7 @@ func (c *Cluster) NewScenario(t testing.TB, name string) *Scenario {
 
 // Existing gives a scenario's methods for a namespace that something else creates.
 func (c *Cluster) Existing(t testing.TB, namespace string) *Scenario {
-	return &Scenario{Name: namespace, t: t, cluster: c, client: c.Admin}
+	return &Scenario{Name: namespace, t: t, cluster: c, client: c.Admin, instance: c.ArgoCD}
 }
 
 // As returns the same scenario, acted in by another user who may do anything.
@@ -46,7 +47,25 @@ func (s *Scenario) As(user string) *Scenario {
 	s.t.Helper()
 	client, err := s.cluster.User(user, "system:masters")
 	require.NoError(s.t, err)
-	return &Scenario{Name: s.Name, t: s.t, cluster: s.cluster, client: client}
+	other := *s
+	other.client = client
+	return &other
+}
+
+// NewInstance starts an Argo CD instance for this test alone, so that the test may change its settings.
+func (s *Scenario) NewInstance(name string) *Instance {
+	s.t.Helper()
+	instance, err := s.cluster.StartInstance(s.t.Context(), s.Name+"-"+name)
+	require.NoError(s.t, err)
+	s.t.Cleanup(instance.Controller.Kill)
+	return instance
+}
+
+// Under returns the same scenario, with its Applications managed by another instance.
+func (s *Scenario) Under(instance *Instance) *Scenario {
+	other := *s
+	other.instance = instance
+	return &other
 }
 
 // Kubeconfig gives a process the identity of the scenario's user.
