@@ -1,0 +1,88 @@
+package fold
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+)
+
+// absorb lets each changed finding absorb its symptoms, and be absorbed in turn. Findings that this changes join the
+// list that it walks.
+func (f *Fold) absorb() {
+	for again := true; again; {
+		again = false
+		for i := 0; i < len(f.dirty); i++ {
+			again = f.cover(f.dirty[i]) || again
+		}
+		for i := 0; i < len(f.dirty); i++ {
+			for _, c := range slices.Clone(f.dirty[i].claims) {
+				if len(f.roots) > 0 && f.rootOf(c) != nil {
+					f.swallow(c)
+					again = true
+				}
+			}
+		}
+	}
+}
+
+// cover brings the index of roots in line with what a finding absorbs now, and reports whether that changed.
+func (f *Fold) cover(root *finding) bool {
+	var absorbs []rule.Symptom
+	for _, c := range root.all() {
+		absorbs = append(absorbs, c.Absorbs...)
+	}
+	slices.SortFunc(absorbs, compareSymptoms)
+	if absorbs = slices.Compact(absorbs); slices.Equal(absorbs, root.Absorbs) {
+		return false
+	}
+	before := root.Absorbs
+	root.Absorbs = absorbs
+	for _, symptom := range absorbs {
+		if _, known := slices.BinarySearchFunc(before, symptom, compareSymptoms); !known {
+			addTo(f.roots, symptom, root)
+			for _, c := range f.claimsOf(symptom, active) {
+				f.changed(f.findings[c.fingerprint()])
+			}
+		}
+	}
+	for _, symptom := range before {
+		if _, kept := slices.BinarySearchFunc(absorbs, symptom, compareSymptoms); !kept {
+			removeFrom(f.roots, symptom, root)
+			for _, c := range f.claimsOf(symptom, absorbed) {
+				// It gets time to end with its cause. If another root explains it, it is absorbed again.
+				f.unindex(c)
+				c.State, c.Settles, c.Settled = pending, true, f.world.Latest.Add(rule.Settle)
+				f.rearm(c.slot)
+			}
+		}
+	}
+	return true
+}
+
+// swallow takes a symptom out of its finding.
+func (f *Fold) swallow(c *claim) {
+	symptom := f.findings[c.fingerprint()]
+	f.drop(c)
+	if len(symptom.claims) == 0 {
+		symptom.Sealed = nil
+	}
+	switch {
+	case !c.Lapses.IsZero():
+		c.slot.Claims = slices.DeleteFunc(c.slot.Claims, func(other *claim) bool { return other == c })
+		f.rearm(c.slot)
+	case c.Occurrence == "":
+		c.State = absorbed
+		f.index(c)
+	}
+}
+
+func (f *Fold) claimsOf(symptom rule.Symptom, in state) []*claim {
+	claims := slices.SortedFunc(maps.Keys(f.symptoms[symptom]), byOrder)
+	return slices.DeleteFunc(claims, func(c *claim) bool { return c.State != in })
+}
+
+func compareSymptoms(a, b rule.Symptom) int {
+	return cmp.Or(cmp.Compare(a.Scope, b.Scope), cmp.Compare(a.Rule, b.Rule))
+}

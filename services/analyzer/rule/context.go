@@ -1,0 +1,130 @@
+package rule
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+// Context is one call of Check. It is reused, so a rule must not keep it.
+type Context struct {
+	World   *world.World
+	Rule    *Rule
+	Subject world.Subject
+	Ledger  Ledger
+	// Outcome is for the fold to read.
+	Outcome Outcome
+}
+
+// Outcome is what a Check asked for.
+type Outcome struct {
+	Claims  []Claim
+	Follows []world.Subject
+	Wake    time.Time
+	Ending  Ending
+}
+
+// Ending is how and why a claim stopped holding.
+type Ending struct {
+	Resolution v1.Resolution `json:",omitempty"`
+	Reason     string        `json:",omitempty"`
+}
+
+// Ledger is the fold's side of a Context.
+type Ledger interface {
+	Awaits(rule, cure string) bool
+	Cure(rule, cure string, at time.Time, reason string)
+	Recheck(rule string, subject world.Subject)
+	// Memory returns the cell that holds a rule's memory of a subject. It is nil if there is none and create is false.
+	Memory(rule string, subject world.Subject, create bool) *any
+}
+
+// Now is the time that every live source has reached.
+func (c *Context) Now() time.Time { return c.World.Now }
+
+// Application returns the subject if it is an Application, deleted or not, and else nil.
+func (c *Context) Application() *world.Application { return c.World.Applications[c.Subject] }
+
+// Run returns the subject if it is a run, and else nil.
+func (c *Context) Run() *world.Run { return c.World.Runs[c.Subject] }
+
+// Claim states that something is wrong.
+func (c *Context) Claim(claim Claim) { c.Outcome.Claims = append(c.Outcome.Claims, claim) }
+
+// Follow has the subject checked again when another one changes. It lasts until the next Check.
+func (c *Context) Follow(subjects ...world.Subject) {
+	c.Outcome.Follows = append(c.Outcome.Follows, subjects...)
+}
+
+// WakeAt has the subject checked again at a time that is after Now. It lasts until the next Check.
+func (c *Context) WakeAt(at time.Time) {
+	if at.After(c.Now()) && (c.Outcome.Wake.IsZero() || at.Before(c.Outcome.Wake)) {
+		c.Outcome.Wake = at
+	}
+}
+
+// End says why the claims that this Check does not repeat have stopped holding.
+func (c *Context) End(resolution v1.Resolution, reason string) {
+	c.Outcome.Ending = Ending{resolution, reason}
+}
+
+// Recheck has this rule check another subject next, which may be of a kind that the rule made up.
+func (c *Context) Recheck(subject world.Subject) { c.Ledger.Recheck(c.Rule.Name, subject) }
+
+// Awaits reports whether an open finding of this rule waits for a cure.
+func (c *Context) Awaits(cure string) bool { return c.Ledger.Awaits(c.Rule.Name, cure) }
+
+// Cure says that something was seen mended at a time. A finding is fixed once each cure that its occurrences name has
+// been seen after the last of them.
+func (c *Context) Cure(cure string, at time.Time, reason string) {
+	c.Ledger.Cure(c.Rule.Name, cure, at, reason)
+}
+
+// Count returns a threshold as it is set for some Applications.
+func (c *Context) Count(name string, apps ...*v1.ApplicationRef) int {
+	return c.Rule.Settings(c.World.Settings, apps).Count(name)
+}
+
+// Duration returns a threshold as it is set for some Applications.
+func (c *Context) Duration(name string, apps ...*v1.ApplicationRef) time.Duration {
+	return c.Rule.Settings(c.World.Settings, apps).Duration(name)
+}
+
+// Recall returns what the rule remembers of a subject, or nil. Memory is for history that the world does not keep. It
+// goes into checkpoints as JSON, so T's exported fields are a stored format.
+func Recall[T any](c *Context, subject world.Subject) *T {
+	cell := c.Ledger.Memory(c.Rule.Name, subject, false)
+	if cell == nil || *cell == nil {
+		return nil
+	}
+	if stored, ok := (*cell).(json.RawMessage); ok {
+		memory := new(T)
+		if err := json.Unmarshal(stored, memory); err != nil {
+			*cell = nil
+			panic(fmt.Errorf("the checkpoint's memory of %s: %w", subject, err))
+		}
+		*cell = memory
+	}
+	return (*cell).(*T)
+}
+
+// Remember is Recall, but starts an empty memory where there is none. It lasts until Forget, or until the world
+// forgets the subject, which it never does for a kind that the rule made up.
+func Remember[T any](c *Context, subject world.Subject) *T {
+	memory := Recall[T](c, subject)
+	if memory == nil {
+		memory = new(T)
+		*c.Ledger.Memory(c.Rule.Name, subject, true) = memory
+	}
+	return memory
+}
+
+// Forget drops what the rule remembers of the subject that it is checking.
+func (c *Context) Forget() {
+	if cell := c.Ledger.Memory(c.Rule.Name, c.Subject, false); cell != nil {
+		*cell = nil
+	}
+}

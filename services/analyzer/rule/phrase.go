@@ -1,0 +1,133 @@
+package rule
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+// This file is the vocabulary that findings share.
+
+// Saw makes a line of evidence from a fact.
+func Saw(fact world.Fact, format string, args ...any) *v1.Evidence {
+	return SawAt(fact.Time, fact, format, args...)
+}
+
+// SawAt is Saw for something that happened at another time than it was observed.
+func SawAt(at time.Time, fact world.Fact, format string, args ...any) *v1.Evidence {
+	return &v1.Evidence{Time: timestamppb.New(at), Text: fmt.Sprintf(format, args...), FactId: fact.ID, Traceparent: fact.Trace}
+}
+
+// When picks the time of something that has an API timestamp. The observation is finer, unless it came late.
+func When(stamp *timestamppb.Timestamp, fact world.Fact) time.Time {
+	if stamp == nil || fact.Time.Sub(stamp.AsTime()).Abs() < 2*time.Second {
+		return fact.Time
+	}
+	return stamp.AsTime()
+}
+
+// Named is anything with a namespace, which may be empty, and a name.
+type Named interface {
+	GetNamespace() string
+	GetName() string
+}
+
+// Path returns "namespace/name".
+func Path(n Named) string {
+	if n.GetNamespace() == "" {
+		return n.GetName()
+	}
+	return n.GetNamespace() + "/" + n.GetName()
+}
+
+// Object returns "Job tests/smoke".
+func Object(r world.Resource) string { return r.GetKind() + " " + Path(r) }
+
+// Span returns "40 s", "12 min" or "3 h".
+func Span(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return "less than 1 s"
+	case d < 2*time.Minute && d != time.Minute:
+		return fmt.Sprintf("%d s", d.Round(time.Second)/time.Second)
+	case d < 2*time.Hour && d != time.Hour:
+		return fmt.Sprintf("%d min", d.Round(time.Minute)/time.Minute)
+	default:
+		return fmt.Sprintf("%d h", d.Round(time.Hour)/time.Hour)
+	}
+}
+
+// List returns "a, b and c", or "none".
+func List(items []string) string {
+	switch last := len(items) - 1; last {
+	case -1:
+		return "none"
+	case 0:
+		return items[0]
+	default:
+		return strings.Join(items[:last], ", ") + " and " + items[last]
+	}
+}
+
+var commit = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
+
+// Revisions returns "4f2a91c", with commits cut as Git cuts them and chart versions whole.
+func Revisions(revisions []string) string {
+	short := make([]string, len(revisions))
+	for i, revision := range revisions {
+		if short[i] = revision; commit.MatchString(revision) {
+			short[i] = revision[:7]
+		}
+	}
+	return List(short)
+}
+
+// Operation returns "a self-heal at 4f2a91c" or "a manual sync by kim at 4f2a91c".
+func Operation(sync *world.Sync) string {
+	text := "a sync"
+	switch sync.GetInitiator() {
+	case v1.Initiator_INITIATOR_AUTOMATIC:
+		text = "an automatic sync"
+	case v1.Initiator_INITIATOR_SELF_HEAL:
+		text = "a self-heal"
+	case v1.Initiator_INITIATOR_ROLLING:
+		text = "a rolling sync"
+	case v1.Initiator_INITIATOR_MANUAL:
+		if text = "a manual sync"; sync.GetUsername() != "" {
+			text += " by " + sync.GetUsername()
+		}
+	case v1.Initiator_INITIATOR_UNSPECIFIED:
+	}
+	if len(sync.GetRevisions()) > 0 {
+		text += " at " + Revisions(sync.GetRevisions())
+	}
+	return text
+}
+
+// Began is the evidence that an operation began.
+func Began(app *v1.ApplicationRef, sync *world.Sync) *v1.Evidence {
+	return SawAt(When(sync.GetStartedAt(), sync.Began), sync.Began, "Application %s began %s", Path(app), Operation(sync))
+}
+
+// Audited is the evidence of an entry in the audit log.
+func Audited(audit *world.Audit, target *v1.ObjectRef) *v1.Evidence {
+	verb := "deleted"
+	if audit.GetEviction() {
+		verb = "evicted"
+	}
+	return SawAt(audit.GetTime().AsTime(), audit.Fact, "The audit log shows that %s %s %s", Actor(audit), verb, Object(target))
+}
+
+// Actor names who made an audited request.
+func Actor(audit *world.Audit) string {
+	if audit.GetImpersonated() != "" {
+		return audit.GetUsername() + ", as " + audit.GetImpersonated() + ","
+	}
+	return audit.GetUsername()
+}

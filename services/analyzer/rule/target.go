@@ -1,0 +1,37 @@
+package rule
+
+import (
+	"strings"
+
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+// Target is an Application or an ApplicationSet that a run works on.
+type Target struct {
+	Kind            world.Kind
+	Namespace, Name string
+}
+
+// ParseTarget reads application/<namespace>/<name> or applicationset/<namespace>/<name>, in any letter case.
+func ParseTarget(text string) (Target, bool) {
+	parts := strings.Split(strings.ToLower(strings.TrimSpace(text)), "/")
+	if len(parts) != 3 || parts[1] == "" || parts[2] == "" {
+		return Target{}, false
+	}
+	target := Target{world.Kind(parts[0]), parts[1], parts[2]}
+	return target, target.Kind == world.KindApplication || target.Kind == world.KindApplicationSet
+}
+
+// Targets lists the subjects of one kind that a run works on. A target names no cluster and the run may be far from
+// the hub, so each stands for one subject in every cluster, most of which do not exist.
+func (c *Context) Targets(run *world.Run, kind world.Kind) []world.Subject {
+	var subjects []world.Subject
+	for _, text := range c.World.Targets(run) {
+		if target, ok := ParseTarget(text); ok && target.Kind == kind {
+			for _, cluster := range c.World.ClusterNames() {
+				subjects = append(subjects, kind.Subject(cluster, target.Namespace, target.Name))
+			}
+		}
+	}
+	return subjects
+}

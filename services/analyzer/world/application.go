@@ -1,0 +1,245 @@
+package world
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+)
+
+// Application is the latest Application of one name. A deleted one stays for the Retention.
+type Application struct {
+	Subject Subject
+	State   *v1.Application
+	// Cluster is where it deploys: a watcher's cluster name if the destination maps to one, else the destination.
+	Cluster string
+	// First and Last showed its first and its present state.
+	First, Last Fact
+	Deletion    *Deletion `json:",omitempty"`
+	// Cascade outlives the Application, and passes to one that is made under the same name.
+	Cascade *Cascade `json:",omitempty"`
+	// Inventory is nil until a comparison has succeeded. Once deletion begins, it no longer changes.
+	Inventory *v1.Inventory `json:",omitempty"`
+	// Extras holds the objects that it tracks and Git does not declare now.
+	Extras map[Subject]*Extra `json:",omitempty"`
+	// Sync is the running or else the last operation.
+	Sync *Sync `json:",omitempty"`
+	// Diffs holds Argo CD's last two differing comparisons of each object, if a token allowed reading them.
+	Diffs    map[Subject]*Diff `json:",omitempty"`
+	Rollouts []*Rollout        `json:",omitempty"`
+}
+
+// Cascade is the deletion of an Application that takes its objects with it.
+type Cascade struct {
+	App   *v1.ApplicationRef
+	Began *Deletion
+	Ended time.Time `json:",omitzero"`
+}
+
+// Name returns the Application's name.
+func (a *Application) Name() string { return a.State.GetObject().GetRef().GetName() }
+
+// Namespace returns the namespace that holds the Application itself.
+func (a *Application) Namespace() string { return a.State.GetObject().GetRef().GetNamespace() }
+
+// Gone reports whether the Application no longer exists.
+func (a *Application) Gone() bool { return a.State.GetObject().GetGone() }
+
+// Condition returns the first condition of a type, or nil.
+func (a *Application) Condition(kind string) *v1.Condition {
+	for _, condition := range a.State.GetConditions() {
+		if condition.GetType() == kind {
+			return condition
+		}
+	}
+	return nil
+}
+
+// Resource is how Argo CD's status and sync results name an object.
+type Resource interface {
+	GetGroup() string
+	GetKind() string
+	GetNamespace() string
+	GetName() string
+}
+
+// Locate refers to one of the Application's resources in its destination cluster.
+func (a *Application) Locate(r Resource) *v1.ObjectRef {
+	ref := &v1.ObjectRef{Cluster: a.Cluster, Group: r.GetGroup(), Kind: r.GetKind(), Namespace: r.GetNamespace(), Name: r.GetName()}
+	if ref.Group == "" && ref.Kind == "Namespace" {
+		ref.Namespace = ""
+	}
+	return ref
+}
+
+// Unsettled returns a resource's entry in the status if it is not plainly Synced, or else nil.
+func (a *Application) Unsettled(r Resource) *v1.ResourceStatus {
+	for _, status := range a.State.GetUnsettled() {
+		if sameResource(status, r) {
+			return status
+		}
+	}
+	return nil
+}
+
+// sameResource lets an empty namespace match any: a sync's results give cluster-scoped objects the destination's.
+func sameResource(a, b Resource) bool {
+	return a.GetName() == b.GetName() && a.GetKind() == b.GetKind() && a.GetGroup() == b.GetGroup() &&
+		(a.GetNamespace() == b.GetNamespace() || a.GetNamespace() == "" || b.GetNamespace() == "")
+}
+
+// Ref describes an Application as findings name it.
+func (w *World) Ref(app *Application) *v1.ApplicationRef {
+	object := app.State.GetObject()
+	ref := &v1.ApplicationRef{
+		Cluster:   app.Subject.Cluster(),
+		Namespace: app.Namespace(),
+		Name:      app.Name(),
+		Uid:       object.GetRef().GetUid(),
+		Instance:  w.InstanceNamespace(app),
+		Project:   app.State.GetProject(),
+		Labels:    object.GetLabels(),
+	}
+	if instance := w.InstanceOf(app); instance != nil && instance.GetUrl() != "" {
+		ref.Link, _ = url.JoinPath(instance.GetUrl(), "applications", ref.Namespace, ref.Name) // A bad url gives no link.
+	}
+	return ref
+}
+
+// Named lists the Applications of one name, in any namespace and cluster, deleted ones included.
+func (w *World) Named(name string) []*Application { return w.named[name] }
+
+// Owned lists the Applications that an ApplicationSet owns, deleted ones included.
+func (w *World) Owned(set Subject) []*Application { return w.owned[set] }
+
+// Owner names the ApplicationSet that owns the Application, or is empty.
+func (a *Application) Owner() Subject {
+	owner := a.State.GetObject().GetOwner()
+	if owner.GetKind() != "ApplicationSet" {
+		return ""
+	}
+	return KindApplicationSet.Subject(a.Subject.Cluster(), a.Namespace(), owner.GetName())
+}
+
+func (w *World) destination(app *Application) string {
+	destination := app.State.GetDestination()
+	key := cmp.Or(destination.GetName(), strings.TrimSuffix(destination.GetServer(), "/"))
+	if key == "in-cluster" || key == "https://kubernetes.default.svc" {
+		return app.Subject.Cluster()
+	}
+	for _, cluster := range w.Settings.Clusters {
+		if slices.ContainsFunc(cluster.Destinations, func(d string) bool { return strings.TrimSuffix(d, "/") == key }) {
+			return cluster.Name
+		}
+	}
+	return key
+}
+
+func (w *World) applyApplication(cluster string, state *v1.Application, fact Fact) {
+	ref := state.GetObject().GetRef()
+	if ref == nil {
+		return
+	}
+	ref.Cluster = cluster
+	subject := KindApplication.Subject(cluster, ref.GetNamespace(), ref.GetName())
+	app := w.Applications[subject]
+	if app != nil && outdated(state.GetObject(), app.State.GetObject()) {
+		return
+	}
+	if app == nil || app.State.GetObject().GetRef().GetUid() != ref.GetUid() {
+		app = w.replaceApplication(app, &Application{Subject: subject, State: state, First: fact})
+	} else if moves(app.State, state) {
+		w.unlist(app)
+		app.State = state
+		w.list(app)
+	}
+	app.State, app.Last = state, fact
+	w.noteApplicationDeletion(app, fact)
+	w.noteExtras(app, fact)
+	w.touch(subject)
+}
+
+// moves reports whether a new state changes what the indexes hold, or whom the Application collides with.
+func moves(old, state *v1.Application) bool {
+	from, to := old.GetDestination(), state.GetDestination()
+	return from.GetServer() != to.GetServer() || from.GetName() != to.GetName() ||
+		old.GetControllerNamespace() != state.GetControllerNamespace() ||
+		old.GetObject().GetGone() != state.GetObject().GetGone() ||
+		old.GetObject().GetOwner().GetUid() != state.GetObject().GetOwner().GetUid()
+}
+
+func (w *World) replaceApplication(old, app *Application) *Application {
+	if old != nil {
+		w.unlist(old)
+		if app.Cascade = old.Cascade; app.Cascade != nil && app.Cascade.Ended.IsZero() {
+			app.Cascade.Ended = app.First.Time
+		}
+	}
+	w.Applications[app.Subject] = app
+	w.list(app)
+	return app
+}
+
+func (w *World) noteApplicationDeletion(app *Application, fact Fact) {
+	object := app.State.GetObject()
+	if app.Deletion == nil {
+		app.Deletion = w.deletionOf(object, fact)
+		cascades := func(name string) bool { return strings.HasPrefix(name, "resources-finalizer.argocd.argoproj.io") }
+		if app.Deletion != nil && slices.ContainsFunc(object.GetFinalizers(), cascades) {
+			app.Cascade = &Cascade{App: w.Ref(app), Began: app.Deletion}
+		}
+	}
+	if object.GetGone() && app.Cascade != nil && app.Cascade.Ended.IsZero() {
+		app.Cascade.Ended = fact.Time
+	}
+}
+
+// list enters an Application in the indexes, and touches whatever that concerns.
+func (w *World) list(app *Application) {
+	app.Cluster = w.destination(app)
+	w.index(app)
+	w.touch(w.declared.add(app)...)
+	w.touchRelatives(app)
+}
+
+// unlist undoes list.
+func (w *World) unlist(app *Application) {
+	w.touchRelatives(app)
+	w.touch(w.declared.remove(app)...)
+	without(w.named, app.Name(), app)
+	without(w.owned, app.Owner(), app)
+}
+
+func (w *World) index(app *Application) {
+	w.named[app.Name()] = with(w.named[app.Name()], app)
+	if owner := app.Owner(); owner != "" {
+		w.owned[owner] = with(w.owned[owner], app)
+	}
+}
+
+func (w *World) touchRelatives(app *Application) {
+	for _, namesake := range w.named[app.Name()] {
+		w.touch(namesake.Subject)
+	}
+	if owner := app.Owner(); owner != "" {
+		w.touch(owner)
+	}
+}
+
+// with adds an Application to a list that is sorted, and so the same before and after a checkpoint.
+func with(apps []*Application, app *Application) []*Application {
+	i, found := slices.BinarySearchFunc(apps, app, func(a, b *Application) int { return cmp.Compare(a.Subject, b.Subject) })
+	if found {
+		return apps
+	}
+	return slices.Insert(apps, i, app)
+}
+
+func without[K comparable](index map[K][]*Application, key K, app *Application) {
+	if index[key] = slices.DeleteFunc(index[key], func(a *Application) bool { return a == app }); len(index[key]) == 0 {
+		delete(index, key)
+	}
+}

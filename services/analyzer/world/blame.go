@@ -1,0 +1,257 @@
+package world
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+)
+
+// Mechanism is a way in which Argo CD deletes.
+type Mechanism string
+
+// The mechanisms.
+const (
+	MechanismPrune   Mechanism = "prune"
+	MechanismReplace Mechanism = "replace"
+	MechanismCascade Mechanism = "cascade"
+	// MechanismOther is a deletion that the audit log puts down to Argo CD, and that concerns no Application's
+	// declared state: a terminated hook, or the first of two recreations in one sync.
+	MechanismOther Mechanism = "other"
+)
+
+// Blame says who deleted an object.
+type Blame struct {
+	// Mechanism is empty unless it was Argo CD.
+	Mechanism Mechanism
+	// Proven is true with an audit entry, or with a real Pruned entry that fits this object and no other.
+	Proven bool
+	App    *v1.ApplicationRef
+	// Target is what the request deleted: the object itself, an owner, or its namespace.
+	Target *v1.ObjectRef
+	// Object is the Target, if it was seen.
+	Object *Object
+	Origin Origin
+	// Act is nil for a cascade, and when only the audit log tells of the deletion.
+	Act     *Act
+	Cascade *Cascade
+	// Audit names the deleter, whether or not that is Argo CD.
+	Audit *Audit
+	// Consulted lists the subjects whose changes could change this answer.
+	Consulted []Subject
+}
+
+const (
+	maxOwners = 4
+	// passOn is how long the garbage collector or the namespace controller may take to reach an object.
+	passOn = 5 * time.Minute
+)
+
+// WhoDeleted explains an object's deletion, which must have begun.
+func (w *World) WhoDeleted(object *Object) Blame {
+	var blame Blame
+	w.blameObject(&blame, object)
+	return blame
+}
+
+// WhoEnded explains a run that was cut off by the deletion of its object or its pod. It is false for any other run.
+func (w *World) WhoEnded(run *Run) (Blame, bool) {
+	object, failure := w.ObjectOf(run), run.GetFailure()
+	cutOff := failure.GetCause() == v1.FailureCause_FAILURE_CAUSE_DELETED
+	if object == nil || !cutOff && (run.Final() || object.Deletion == nil) {
+		return Blame{}, false
+	}
+	ref := object.GetRef()
+	at := run.Ended.Time
+	if failure.GetTime() != nil {
+		at = failure.GetTime().AsTime()
+	}
+	if object.Deletion != nil && (!cutOff || object.Deletion.At.Before(at)) {
+		at = object.Deletion.At
+	}
+
+	var blame Blame
+	if object.Deletion != nil && object.Deletion.At.After(at.Add(stampSlack)) || object.Deletion == nil {
+		// The pod went first, so what became of the run's object afterwards is beside the point.
+		pod := &v1.ObjectRef{Cluster: ref.GetCluster(), Kind: "Pod", Namespace: ref.GetNamespace(), Name: failure.GetPod()}
+		if w.blameUnseen(&blame, pod, at) {
+			return blame, true
+		}
+	} else if w.blameObject(&blame, object) {
+		return blame, true
+	}
+	owner := object.GetOwner()
+	for range maxOwners {
+		if owner == nil {
+			break
+		}
+		owner = &v1.ObjectRef{Cluster: ref.GetCluster(), Group: owner.GetGroup(), Kind: owner.GetKind(), Namespace: ref.GetNamespace(), Name: owner.GetName(), Uid: owner.GetUid()}
+		if w.blameParent(&blame, owner, at) {
+			return blame, true
+		}
+		parent := w.Object(owner)
+		if parent == nil {
+			break
+		}
+		owner = parent.GetOwner()
+	}
+	w.blameParent(&blame, NamespaceOf(ref), at)
+	return blame, true
+}
+
+// blameParent looks at an owner or a namespace, whose deletion must have begun before its dependant's did.
+func (w *World) blameParent(blame *Blame, ref *v1.ObjectRef, at time.Time) bool {
+	place := w.Places[PlaceOf(ref)]
+	if w.Object(ref) == nil {
+		return w.blameUnseen(blame, ref, at)
+	}
+	blame.Consulted = append(blame.Consulted, PlaceOf(ref))
+	for _, parent := range slices.Backward(place.Objects) {
+		d := parent.Deletion
+		if d != nil && (ref.GetUid() == "" || ref.GetUid() == parent.GetRef().GetUid()) &&
+			(d.Untimed || !d.At.After(at.Add(stampSlack))) && (!parent.GetGone() || at.Before(parent.Last.Time.Add(passOn))) {
+			return w.blameObject(blame, parent)
+		}
+	}
+	return false
+}
+
+// blameObject fills in the blame for an object that was seen, and reports whether anyone was found.
+func (w *World) blameObject(blame *Blame, object *Object) bool {
+	ref := object.GetRef()
+	place := w.Places[PlaceOf(ref)]
+	collection := PlaceOf(&v1.ObjectRef{Cluster: ref.GetCluster(), Group: ref.GetGroup(), Kind: ref.GetKind(), Namespace: ref.GetNamespace()})
+	blame.Consulted = append(blame.Consulted, PlaceOf(ref), collection)
+	found := Blame{Target: ref, Object: object, Audit: place.AuditOf(object), Consulted: blame.Consulted}
+	if found.Audit == nil || found.Audit.ByArgoCD() {
+		w.findMechanism(&found, place)
+		blame.Consulted = found.Consulted
+	}
+	if found.Mechanism == "" && found.Audit == nil {
+		at := object.Deletion.Time()
+		found.Audit = w.Places[collection].AuditBetween(at.Add(-stampSlack), at.Add(stampSlack))
+	}
+	if found.Mechanism == "" && found.Audit == nil {
+		return false
+	}
+	*blame = found
+	return true
+}
+
+func (w *World) findMechanism(blame *Blame, place *Place) {
+	object, audited := blame.Object, blame.Audit != nil
+	blame.Proven = audited
+	if act, fit := place.actOn(object); act != nil {
+		blame.Mechanism, blame.Act, blame.App = act.Mechanism, act, act.App
+		blame.Origin = act.Extra.Origin.Resolve(object, w.Applications[ApplicationOf(act.App)])
+		blame.Proven = audited || act.Mechanism == MechanismPrune && fit == fitsExactly && place.fits(act) == 1
+		if act.Mechanism == MechanismReplace && act.made(object) {
+			blame.Mechanism = MechanismOther
+		}
+		return
+	}
+	trackers := w.Trackers(object.Object)
+	for _, app := range trackers {
+		blame.Consulted = append(blame.Consulted, app.Subject)
+		if object.GetOwner() == nil && !HasOption(object.GetSyncOptions(), "Delete=false") && app.Cascade.covers(object) {
+			blame.Mechanism, blame.Cascade, blame.App = MechanismCascade, app.Cascade, app.Cascade.App
+			return
+		}
+	}
+	if !audited {
+		return
+	}
+	// The audit log is all there is: the operation is yet to report, or was lost in a gap.
+	blame.Mechanism = MechanismOther
+	if len(trackers) == 1 && object.GetHook() == "" {
+		app := trackers[0]
+		blame.Mechanism, blame.App, blame.Origin = MechanismPrune, w.Ref(app), OriginUnknown.Resolve(object, app)
+		if app.Declares(object.GetRef()) {
+			blame.Mechanism = MechanismReplace
+		}
+	}
+}
+
+// blameUnseen fills in the blame for a parent or a pod that is known only by name.
+func (w *World) blameUnseen(blame *Blame, ref *v1.ObjectRef, at time.Time) bool {
+	blame.Consulted = append(blame.Consulted, PlaceOf(ref))
+	place := w.Places[PlaceOf(ref)]
+	if place == nil {
+		return false
+	}
+	from, to := at.Add(-passOn), at.Add(stampSlack)
+	audit := place.AuditBetween(from, to)
+	if audit != nil && !audit.ByArgoCD() {
+		blame.Target, blame.Audit = ref, audit
+		return true
+	}
+	for _, act := range place.Acts {
+		if started := act.Sync.GetStartedAt().AsTime(); act.Mechanism == MechanismPrune && started.Before(to) && act.Sync.Last.Time.After(from) {
+			*blame = Blame{
+				Mechanism: MechanismPrune, Proven: audit != nil, App: act.App, Target: ref, Origin: act.Extra.Origin, Act: act,
+				Audit: audit, Consulted: blame.Consulted,
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// actOn returns the act that deleted an object, or nil.
+func (p *Place) actOn(object *Object) (*Act, fit) {
+	var found *Act
+	best := fitsNot
+	for _, act := range p.Acts {
+		if fit := act.fit(object); fit > best && (act.Mechanism == MechanismPrune || act.recreated(object)) {
+			found, best = act, fit
+		}
+	}
+	return found, best
+}
+
+// fits counts the objects whose deletion began during an act's operation.
+func (p *Place) fits(act *Act) int {
+	count := 0
+	for _, object := range p.Objects {
+		if object.Deletion != nil && act.fit(object) != fitsNot {
+			count++
+		}
+	}
+	return count
+}
+
+// Unexplained lists the prunes of this place that fit no object that was seen, once for each time that the name
+// appeared in an Application's status. They are all that a watcher on the hub knows of a prune elsewhere.
+func (p *Place) Unexplained() []*Act {
+	var acts []*Act
+	for _, act := range p.Acts {
+		repeat := func(earlier *Act) bool { return earlier.Extra.Appeared.ID == act.Extra.Appeared.ID }
+		seen := func(object *Object) bool {
+			return object.GetCreatedAt().AsTime().Before(act.Sync.Last.Time.Add(clockSlack)) &&
+				(!object.GetGone() || object.Last.Time.After(act.Sync.Began.Time.Add(-clockSlack)))
+		}
+		if act.Mechanism == MechanismPrune && !slices.ContainsFunc(acts, repeat) && !slices.ContainsFunc(p.Objects, seen) {
+			acts = append(acts, act)
+		}
+	}
+	return acts
+}
+
+// BlameAct is the blame for an Unexplained prune. Its Mechanism is empty if the audit log names someone else.
+func (p *Place) BlameAct(act *Act) Blame {
+	audit := p.AuditBetween(act.Extra.Appeared.Time.Add(-stampSlack), act.Sync.Last.Time.Add(stampSlack))
+	if audit != nil && !audit.ByArgoCD() {
+		return Blame{Target: p.Ref, Audit: audit}
+	}
+	return Blame{Mechanism: MechanismPrune, Proven: audit != nil, App: act.App, Target: p.Ref, Origin: act.Extra.Origin, Act: act, Audit: audit}
+}
+
+// recreated reports whether applying the object's manifest meant deleting the object.
+func (a *Act) recreated(object *Object) bool {
+	if a.Result.GetHookType() != "" {
+		return !a.made(object) // The default delete policy removes the hook of an earlier operation, running or not.
+	}
+	return strings.Contains(a.Result.GetMessage(), "\" deleted") || a.Sync.GetForce() ||
+		HasOption(a.Sync.GetOptions(), "Force=true") || HasOption(object.GetSyncOptions(), "Force=true")
+}

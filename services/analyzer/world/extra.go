@@ -1,0 +1,108 @@
+package world
+
+import (
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+)
+
+// Origin says whether Git ever declared an object.
+type Origin string
+
+// The origins. Only OriginRuntime is grounds for an accusation.
+const (
+	OriginUnknown Origin = ""
+	OriginGit     Origin = "git"
+	OriginRuntime Origin = "runtime"
+)
+
+// Extra is an object that an Application tracks and Git does not declare now.
+type Extra struct {
+	Ref *v1.ObjectRef
+	// Origin is as far as the Application's status shows it. Resolve sharpens it.
+	Origin Origin `json:",omitempty"`
+	// Appeared first listed it as requiring pruning.
+	Appeared Fact
+	// Left is when the status stopped listing it so.
+	Left   time.Time `json:",omitzero"`
+	Health string    `json:",omitempty"`
+	// Spared is true once a sync has skipped it for its Prune=false.
+	Spared bool `json:",omitempty"`
+}
+
+// Resolve sharpens an origin with what the object itself shows, if it was seen.
+func (o Origin) Resolve(object *Object, app *Application) Origin {
+	switch {
+	case object == nil || o == OriginGit:
+		return o
+	case object.GetApplied() || strings.HasPrefix(object.GetCreator(), "argocd") || object.selfTracked():
+		return OriginGit
+	case o == OriginUnknown && object.GetCreator() == "" && (app == nil || HasOption(app.State.GetPolicy().GetOptions(), "ServerSideApply=true")):
+		// With managedFields stripped, a server-side apply leaves no trace on the object.
+		return OriginUnknown
+	default:
+		return OriginRuntime
+	}
+}
+
+// noteExtras follows the entries that require pruning. It runs before the inventory of the same version arrives, so an
+// object that has just left Git is still in the old one.
+func (w *World) noteExtras(app *Application, fact Fact) {
+	if app.State.GetSyncStatus() == "Unknown" {
+		return // A failed comparison lists every live object as requiring pruning.
+	}
+	var listed map[*Extra]bool
+	for _, status := range app.State.GetUnsettled() {
+		if !status.GetRequiresPruning() || status.GetHook() || status.GetStatus() != "OutOfSync" {
+			continue
+		}
+		extra := app.extra(app.Locate(status), app.State.GetObject().GetListed(), fact)
+		if !extra.Left.IsZero() {
+			extra.Appeared, extra.Left, extra.Spared = fact, time.Time{}, false
+		}
+		extra.Health = status.GetHealth()
+		if listed == nil {
+			listed = map[*Extra]bool{}
+		}
+		listed[extra] = true
+	}
+	for _, extra := range app.Extras {
+		if !listed[extra] && extra.Left.IsZero() {
+			extra.Left = fact.Time
+		}
+	}
+}
+
+// extra finds or adds an Extra. After a list, which may hide a commit and its revert, a new one has no known origin.
+func (a *Application) extra(ref *v1.ObjectRef, listed bool, fact Fact) *Extra {
+	place := PlaceOf(ref)
+	extra := a.Extras[place]
+	if extra == nil {
+		extra = &Extra{Ref: ref, Appeared: fact}
+		if a.Inventory != nil && !a.Inventory.GetTruncated() && !listed {
+			extra.Origin = OriginRuntime
+		}
+		if a.Extras == nil {
+			a.Extras = map[Subject]*Extra{}
+		}
+		a.Extras[place] = extra
+	}
+	if a.Declares(ref) {
+		extra.Origin = OriginGit
+	}
+	return extra
+}
+
+// CurrentExtras lists the extras that the status shows now, in a fixed order.
+func (a *Application) CurrentExtras() []*Extra {
+	var extras []*Extra
+	for _, status := range a.State.GetUnsettled() {
+		if status.GetRequiresPruning() {
+			if extra := a.Extras[PlaceOf(a.Locate(status))]; extra != nil && extra.Left.IsZero() {
+				extras = append(extras, extra)
+			}
+		}
+	}
+	return extras
+}

@@ -1,0 +1,159 @@
+package world
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/semver"
+	"google.golang.org/protobuf/proto"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+)
+
+// DefaultLabelKey is the tracking label of an instance that sets none.
+const DefaultLabelKey = "app.kubernetes.io/instance"
+
+// Instance is an Argo CD installation. Its methods work on nil, which stands for one that nothing is known of.
+type Instance struct {
+	*v1.Instance
+	// Fact showed its present settings.
+	Fact Fact
+}
+
+// Tracking is how an instance marks its objects.
+type Tracking struct {
+	// Known is false when argocd-cm was not read, or when it leaves the method to a version that is not known.
+	Known bool
+	// ByLabel is false under annotation and annotation+label, where only the annotation counts.
+	ByLabel  bool
+	LabelKey string
+	// InstallationID is empty under label tracking, where it has no effect.
+	InstallationID string
+}
+
+// Release returns the instance's version without a "v", or "" if it is not known.
+func (i *Instance) Release() string {
+	if i == nil || !semver.IsValid("v"+i.GetVersion()) {
+		return ""
+	}
+	return i.GetVersion()
+}
+
+// AtLeast reports whether the instance is known to have a change that came with the last of the given versions and
+// was backported to the others: AtLeast("2.11.12", "2.12.7", "2.13.0").
+func (i *Instance) AtLeast(versions ...string) bool {
+	if i.Release() == "" {
+		return false
+	}
+	own, last := "v"+i.Release(), len(versions)-1
+	return semver.Compare(own, "v"+versions[last]) >= 0 || slices.ContainsFunc(versions[:last], func(version string) bool {
+		return semver.MajorMinor(own) == semver.MajorMinor("v"+version) && semver.Compare(own, "v"+version) >= 0
+	})
+}
+
+// Tracking returns the settings in force, defaults included.
+func (i *Instance) Tracking() Tracking {
+	if i == nil {
+		return Tracking{ByLabel: true, LabelKey: DefaultLabelKey}
+	}
+	method := i.GetTrackingMethod()
+	t := Tracking{
+		Known:    i.GetConfigured() && (method != "" || i.Release() != ""),
+		ByLabel:  method == "label" || method == "" && !i.AtLeast("3.0.0-0"),
+		LabelKey: cmp.Or(i.GetLabelKey(), DefaultLabelKey),
+	}
+	if !t.ByLabel {
+		t.InstallationID = i.GetInstallationId()
+	}
+	return t
+}
+
+// Marker returns the Application instance name that the object carries under this tracking, or "".
+func (t Tracking) Marker(object *v1.Object) string {
+	if t.ByLabel {
+		return object.GetLabels()[t.LabelKey]
+	}
+	if object.GetInstallationId() != t.InstallationID {
+		return ""
+	}
+	marker, _, _ := strings.Cut(object.GetTrackingId(), ":")
+	return marker
+}
+
+// InstanceOf returns the instance that manages an Application, or nil if it was not found.
+func (w *World) InstanceOf(app *Application) *Instance {
+	return w.Instances[KindInstance.Subject(app.Subject.Cluster(), w.InstanceNamespace(app))]
+}
+
+// InstanceNamespace returns the namespace of the instance that manages an Application. Until a controller has signed
+// the status, that is the Application's own namespace or, if it has no instance, the cluster's only one.
+func (w *World) InstanceNamespace(app *Application) string {
+	if namespace := app.State.GetControllerNamespace(); namespace != "" {
+		return namespace
+	}
+	var found []string
+	for subject, instance := range w.Instances {
+		if subject.Cluster() == app.Subject.Cluster() {
+			found = append(found, instance.GetNamespace())
+		}
+	}
+	if len(found) == 1 {
+		return found[0]
+	}
+	return app.Namespace()
+}
+
+// Marker returns the name that an Application's objects carry.
+func (w *World) Marker(app *Application) string {
+	if w.InstanceNamespace(app) == app.Namespace() {
+		return app.Name()
+	}
+	return app.Namespace() + "_" + app.Name()
+}
+
+// Trackers lists the Applications, deleted ones included, whose marker the object carries.
+func (w *World) Trackers(object *v1.Object) []*Application {
+	trackings := []Tracking{(*Instance)(nil).Tracking(), {}}
+	for _, instance := range w.Instances {
+		trackings = append(trackings, instance.Tracking())
+	}
+	var apps []*Application
+	for _, tracking := range trackings {
+		marker := tracking.Marker(object)
+		for _, app := range w.named[marker[strings.IndexByte(marker, '_')+1:]] {
+			own := w.InstanceOf(app).Tracking()
+			if app.Cluster == object.GetRef().GetCluster() && w.Marker(app) == marker &&
+				(!own.Known || own.Marker(object) == marker) {
+				apps = with(apps, app)
+			}
+		}
+	}
+	return apps
+}
+
+func (w *World) applyInstance(cluster string, state *v1.Instance, fact Fact) {
+	subject := KindInstance.Subject(cluster, state.GetNamespace())
+	known := w.Instances[subject]
+	w.touch(subject)
+	if known != nil && sameSettings(known.Instance, state) {
+		known.Instance = state
+		return
+	}
+	if state.GetGone() {
+		delete(w.Instances, subject)
+	} else {
+		w.Instances[subject] = &Instance{Instance: state, Fact: fact}
+	}
+	w.touch(sortedKeys(w.Applications)...)
+}
+
+func sameSettings(a, b *v1.Instance) bool {
+	a = proto.CloneOf(a)
+	a.ReconciledAt = b.GetReconciledAt()
+	return proto.Equal(a, b)
+}
+
+func equalLists[M proto.Message](a, b []M) bool {
+	return slices.EqualFunc(a, b, func(x, y M) bool { return proto.Equal(x, y) })
+}

@@ -1,0 +1,173 @@
+package world
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+)
+
+const maxObjects = 6
+
+// Place is a name in a cluster, with the objects that have had it lately and what was done to them.
+type Place struct {
+	// Ref has no UID.
+	Ref *v1.ObjectRef
+	// Objects are in order of appearance.
+	Objects []*Object `json:",omitempty"`
+	Acts    []*Act    `json:",omitempty"`
+	Audits  []*Audit  `json:",omitempty"`
+	Changed time.Time
+}
+
+// Object is one object, by UID.
+type Object struct {
+	*v1.Object
+	// First and Last showed its first and its present state.
+	First, Last  Fact
+	FirstVersion uint64
+	Deletion     *Deletion `json:",omitempty"`
+	// Rolled showed the last change to its pod template.
+	Rolled Fact `json:",omitzero"`
+	// Run is the run that it carries out, if any.
+	Run Subject `json:",omitempty"`
+}
+
+// Deletion is the beginning of an object's deletion.
+type Deletion struct {
+	Fact Fact
+	// At is the API server's stamp, to the second, or else when the deletion was seen.
+	At time.Time
+	// Version is the first that showed it. It is zero if that may have been missed.
+	Version uint64 `json:",omitempty"`
+	// Untimed is true when a list revealed the deletion, so that At is only its upper bound.
+	Untimed    bool `json:",omitempty"`
+	Foreground bool `json:",omitempty"`
+	// Arrived is the world's Latest at the time.
+	Arrived time.Time
+}
+
+// Current returns the last object to have the name, which may be gone, or nil. It works on a nil Place.
+func (p *Place) Current() *Object {
+	if p == nil || len(p.Objects) == 0 {
+		return nil
+	}
+	return p.Objects[len(p.Objects)-1]
+}
+
+// Find returns the object with a UID, or nil. It works on a nil Place.
+func (p *Place) Find(uid string) *Object {
+	if p != nil {
+		for _, object := range p.Objects {
+			if object.GetRef().GetUid() == uid {
+				return object
+			}
+		}
+	}
+	return nil
+}
+
+// Object returns what a reference points to: by UID if it has one, else the last of that name. It is nil if not seen.
+func (w *World) Object(ref *v1.ObjectRef) *Object {
+	place := w.Places[PlaceOf(ref)]
+	if ref.GetUid() == "" {
+		return place.Current()
+	}
+	return place.Find(ref.GetUid())
+}
+
+// HasOption reports whether a list of sync or compare options holds one.
+func HasOption(options []string, option string) bool { return slices.Contains(options, option) }
+
+// Protected reports whether the object has both annotations that it takes for Argo CD to leave it in peace.
+func (o *Object) Protected() bool {
+	return HasOption(o.GetSyncOptions(), "Prune=false") && HasOption(o.GetCompareOptions(), "IgnoreExtraneous")
+}
+
+// selfTracked reports whether the tracking id names this very object, which only Argo CD would have written.
+func (o *Object) selfTracked() bool {
+	ref := o.GetRef()
+	return strings.Contains(o.GetTrackingId(), ":"+ref.GetGroup()+"/"+ref.GetKind()+":") && strings.HasSuffix(o.GetTrackingId(), "/"+ref.GetName())
+}
+
+// Prunable reports whether a prune by an instance that tracks in this way could take the object.
+func (o *Object) Prunable(tracking Tracking) bool {
+	return o.GetOwner() == nil && tracking.Marker(o.Object) != "" && (tracking.ByLabel || o.selfTracked())
+}
+
+func (w *World) place(ref *v1.ObjectRef) *Place {
+	subject := PlaceOf(ref)
+	place := w.Places[subject]
+	if place == nil {
+		place = &Place{Changed: w.Latest, Ref: &v1.ObjectRef{
+			Cluster: ref.GetCluster(), Group: ref.GetGroup(), Kind: ref.GetKind(), Namespace: ref.GetNamespace(), Name: ref.GetName(),
+		}}
+		w.Places[subject] = place
+	}
+	return place
+}
+
+func (w *World) changed(place *Place) {
+	place.Changed = w.Latest
+	w.touch(PlaceOf(place.Ref))
+}
+
+func (w *World) applyObject(cluster string, state *v1.Object, fact Fact) *Object {
+	if state.GetRef() == nil {
+		return nil
+	}
+	state.Ref.Cluster = cluster
+	place := w.place(state.GetRef())
+	object := place.Find(state.GetRef().GetUid())
+	switch current := place.Current(); {
+	case object != nil:
+		if outdated(state, object.Object) {
+			return object
+		}
+		if object.GetTemplateHash() != state.GetTemplateHash() {
+			object.Rolled = fact
+		}
+	case current != nil && state.GetResourceVersion() < current.FirstVersion:
+		return nil // A lagging replica speaks of an object that has since been replaced and forgotten.
+	default:
+		if current != nil && !current.GetGone() {
+			w.vanish(current, fact)
+		}
+		object = &Object{First: fact, FirstVersion: state.GetResourceVersion()}
+		place.Objects = appendBounded(place.Objects, object, maxObjects)
+	}
+	object.Object, object.Last = state, fact
+	if object.Deletion == nil {
+		object.Deletion = w.deletionOf(state, fact)
+	}
+	w.changed(place)
+	return object
+}
+
+// outdated reports whether a state says nothing that the known one does not.
+func outdated(state, known *v1.Object) bool {
+	if state.GetRef().GetUid() != known.GetRef().GetUid() {
+		return state.GetResourceVersion() < known.GetResourceVersion()
+	}
+	// A deletion that a list revealed repeats the last version seen.
+	return known.GetGone() || !state.GetGone() && state.GetResourceVersion() <= known.GetResourceVersion()
+}
+
+func (w *World) deletionOf(state *v1.Object, fact Fact) *Deletion {
+	if state.GetDeletingSince() == nil && !state.GetGone() {
+		return nil
+	}
+	d := &Deletion{
+		Fact: fact, At: fact.Time, Arrived: w.Latest,
+		Untimed:    state.GetListed(),
+		Foreground: slices.Contains(state.GetFinalizers(), "foregroundDeletion"),
+	}
+	if stamp := state.GetDeletingSince(); stamp != nil {
+		d.At, d.Untimed = stamp.AsTime(), false
+	}
+	if !state.GetListed() {
+		d.Version = state.GetResourceVersion()
+	}
+	return d
+}

@@ -1,0 +1,102 @@
+package world
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+const (
+	// Retention is how long the world remembers what is over: deleted objects, prunes, rollouts and ended runs.
+	// Evidence that comes later than this no longer changes a finding.
+	Retention = time.Hour
+	// abandoned is how long it remembers an object that is no longer followed, or a reported run that never ends.
+	// It is longer than the watcher's daily list, which restates whatever is still watched.
+	abandoned = 72 * time.Hour
+	// retiredTicks is how long a silent cluster is waited for: a week.
+	retiredTicks = int(7 * 24 * time.Hour / TickInterval)
+	sweepEvery   = 5 * time.Minute
+)
+
+// Sweep forgets what has outlived its retention. It does its work once every few minutes of Now.
+func (w *World) Sweep() {
+	if w.Now.Sub(w.Swept) < sweepEvery {
+		return
+	}
+	w.Swept = w.Now
+	first := len(w.changes.Forgotten)
+	touched := len(w.changes.Touched)
+	retired := map[string]bool{}
+	for name, c := range w.Clusters {
+		if c.Missed > retiredTicks {
+			retired[name] = true
+			delete(w.Clusters, name)
+			w.forget(KindCluster.Subject(name))
+		}
+	}
+	sweep(w, w.Instances, retired, func(*Instance) bool { return false })
+	sweep(w, w.ApplicationSets, retired, func(set *ApplicationSet) bool { return set.State.GetObject().GetGone() && w.expired(set.Last.Time) })
+	for subject, app := range w.Applications {
+		if w.sweepApplication(app) || retired[subject.Cluster()] {
+			w.unlist(app)
+			delete(w.Applications, subject)
+			w.forget(subject)
+		}
+	}
+	for subject, run := range w.Runs {
+		if !run.Closed && run.Final() && w.expired(run.Changed) {
+			w.close(subject, run)
+		}
+	}
+	sweep(w, w.Places, retired, w.sweepPlace)
+	sweep(w, w.Runs, retired, func(run *Run) bool {
+		return w.ObjectOf(run) == nil && (run.Closed || w.Now.Sub(run.Changed) > abandoned)
+	})
+	for subject, rollouts := range w.Rollouts {
+		if w.Rollouts[subject] = w.recent(rollouts); len(w.Rollouts[subject]) == 0 {
+			delete(w.Rollouts, subject)
+		}
+	}
+	slices.Sort(w.changes.Forgotten[first:])
+	// Which relatives were touched depends on the order of the walk. None is affected by a tombstone's going.
+	w.changes.Touched = w.changes.Touched[:touched]
+}
+
+func sweep[T any](w *World, items map[Subject]T, retired map[string]bool, over func(T) bool) {
+	for subject, item := range items {
+		if over(item) || retired[subject.Cluster()] {
+			delete(items, subject)
+			w.forget(subject)
+		}
+	}
+}
+
+func (w *World) forget(subject Subject) { w.changes.Forgotten = append(w.changes.Forgotten, subject) }
+
+func (w *World) expired(at time.Time) bool { return !at.IsZero() && w.Now.Sub(at) > Retention }
+
+func (w *World) sweepApplication(app *Application) (over bool) {
+	maps.DeleteFunc(app.Extras, func(_ Subject, extra *Extra) bool { return w.expired(extra.Left) })
+	maps.DeleteFunc(app.Diffs, func(_ Subject, diff *Diff) bool {
+		return w.expired(diff.Last.Time) && app.Unsettled(diff.Object) == nil
+	})
+	app.Rollouts = w.recent(app.Rollouts)
+	return app.Gone() && w.expired(app.Last.Time)
+}
+
+func (w *World) recent(rollouts []*Rollout) []*Rollout {
+	return slices.DeleteFunc(rollouts, func(r *Rollout) bool { return w.expired(r.Sync.Last.Time) })
+}
+
+// sweepPlace keeps a place whole or not at all, so that a verdict never changes because half its evidence expired.
+func (w *World) sweepPlace(place *Place) (over bool) {
+	if !w.expired(place.Changed) {
+		return false
+	}
+	object := place.Current()
+	if object == nil || object.GetGone() {
+		return true
+	}
+	watched := object.Run != "" || object.GetRef().GetKind() == "Namespace" || object.GetRef().GetKind() == "CronJob"
+	return !watched && w.Now.Sub(place.Changed) > abandoned
+}

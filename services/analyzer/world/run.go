@@ -1,0 +1,132 @@
+package world
+
+import (
+	"path"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/runs"
+)
+
+// lastWord is how long a run whose object is gone may wait for its final observation. It outlasts a pod's default
+// grace period of 30 s.
+const lastWord = 45 * time.Second
+
+// Run is a run, merged from every route.
+type Run struct {
+	*v1.Run
+	// First showed the run, and Ended its final result.
+	First, Ended Fact
+	// Tail is the end of its log, if the watcher is configured to relay that.
+	Tail    []string `json:",omitempty"`
+	Changed time.Time
+	// Closed is true once the run ended so long ago that no rule looks at it. Only its identity and status remain, so
+	// that a later list does not publish it again.
+	Closed bool `json:",omitempty"`
+}
+
+// Final reports whether the run has ended.
+func (r *Run) Final() bool { return runs.Final(r.Run) }
+
+// WorkflowKey identifies what this is a run of: a cluster, a namespace and a name.
+func (r *Run) WorkflowKey() string {
+	return r.GetObject().GetCluster() + "/" + r.GetObject().GetNamespace() + "/" + r.GetWorkflow()
+}
+
+// Begun is when the run was created or, failing that, first seen. A run that was watched from its creation has the
+// finer time of that observation.
+func (r *Run) Begun() time.Time {
+	if queued := r.GetQueuedAt(); queued != nil && r.First.Time.Sub(queued.AsTime()) > 2*time.Second {
+		return queued.AsTime()
+	}
+	return r.First.Time
+}
+
+// ObjectOf returns the run's own object. It is nil for a run that was only reported over HTTP.
+func (w *World) ObjectOf(run *Run) *Object {
+	if run.GetObject().GetUid() == "" {
+		return nil
+	}
+	return w.Object(run.GetObject())
+}
+
+// Targets lists what a run works on, by its annotation and by the settings.
+func (w *World) Targets(run *Run) []string {
+	targets := run.GetTargets()
+	for _, target := range w.Settings.Targets {
+		matches, _ := path.Match(target.Workflow, run.GetWorkflow())
+		if matches && (target.Namespace == "" || target.Namespace == run.GetObject().GetNamespace()) {
+			targets = append(targets[:len(targets):len(targets)], target.Targets...)
+		}
+	}
+	return targets
+}
+
+func (w *World) applyRun(cluster string, seen *v1.RunObservation, fact Fact) {
+	if seen.GetRun().GetId() == "" {
+		return
+	}
+	if seen.Run.Object == nil {
+		seen.Run.Object = &v1.ObjectRef{}
+	}
+	seen.Run.Object.Cluster = cluster
+	subject := KindRun.Subject(cluster, seen.GetRun().GetId())
+	if object := w.applyObject(cluster, seen.GetObject(), fact); object != nil {
+		object.Run = subject
+	}
+	run := w.Runs[subject]
+	if run == nil {
+		run = &Run{First: fact}
+		w.Runs[subject] = run
+	}
+	if run.Closed {
+		return
+	}
+	for _, result := range runs.Results(run.Run, seen.GetRun()) {
+		w.result(run, result, fact)
+	}
+	if len(seen.GetLogTail()) > 0 {
+		run.Tail = seen.GetLogTail()
+	}
+	run.Changed = w.Latest
+	if finished := run.GetFinishedAt(); run.Ended.ID == run.First.ID && finished != nil && fact.Time.Sub(finished.AsTime()) > Retention {
+		w.close(subject, run) // It was history before it was first seen.
+		return
+	}
+	w.touch(subject)
+}
+
+func (w *World) result(run *Run, next *v1.Run, fact Fact) {
+	if run.Run = next; run.Final() {
+		run.Ended = fact
+	}
+	w.changes.Results = append(w.changes.Results, next)
+}
+
+// Deadline is when a run whose object is gone will be declared aborted. It is zero for any other subject.
+func (w *World) Deadline(subject Subject) time.Time {
+	run := w.Runs[subject]
+	if run == nil || run.Final() {
+		return time.Time{}
+	}
+	if object := w.ObjectOf(run); object != nil && object.GetGone() {
+		return run.Changed.Add(lastWord)
+	}
+	return time.Time{}
+}
+
+// Abort ends a run whose Deadline has come.
+func (w *World) Abort(subject Subject) {
+	run := w.Runs[subject]
+	deletion := w.ObjectOf(run).Deletion
+	failure := &v1.Failure{Cause: v1.FailureCause_FAILURE_CAUSE_DELETED, Reason: "Deleted", Time: timestamppb.New(deletion.At)}
+	w.result(run, runs.Abort(run.Run, failure), deletion.Fact)
+	w.touch(subject)
+}
+
+func (w *World) close(subject Subject, run *Run) {
+	*run = Run{Closed: true, Changed: run.Changed, Run: &v1.Run{Object: run.GetObject(), Status: run.GetStatus()}}
+	w.changes.Forgotten = append(w.changes.Forgotten, subject)
+}

@@ -1,0 +1,191 @@
+package world
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+)
+
+// Sync is an operation of an Application.
+type Sync struct {
+	*v1.Sync
+	// Began and Last showed its first and its present state.
+	Began, Last Fact
+	// StartVersion is the version of the Application in which it was seen to begin, or zero.
+	StartVersion uint64 `json:",omitempty"`
+	// Arrived is the world's Latest when it began.
+	Arrived time.Time
+	// Drifted lists the workloads that were OutOfSync when it began.
+	Drifted []*v1.ResourceStatus `json:",omitempty"`
+}
+
+// Running reports whether the operation has not ended. It is false for nil.
+func (s *Sync) Running() bool {
+	return s != nil && (s.GetPhase() == "Running" || s.GetPhase() == "Terminating")
+}
+
+// brief is the operation without its lists, to be kept beside each object that it acted on.
+func (s *Sync) brief() *Sync {
+	return &Sync{Began: s.Began, Last: s.Last, StartVersion: s.StartVersion, Arrived: s.Arrived, Sync: &v1.Sync{
+		Id: s.GetId(), ResourceVersion: s.GetResourceVersion(), StartedAt: s.GetStartedAt(), FinishedAt: s.GetFinishedAt(),
+		Revisions: s.GetRevisions(), Initiator: s.GetInitiator(), Username: s.GetUsername(), Force: s.GetForce(),
+		Options: s.GetOptions(), Listed: s.GetListed(),
+	}}
+}
+
+// Act is what one operation did to an object's place. Argo CD records only the name, with no UID and no time.
+type Act struct {
+	Mechanism Mechanism
+	App       *v1.ApplicationRef
+	// Sync is the operation as it stood when it first reported this.
+	Sync   *Sync
+	Result *v1.ResourceResult
+	// Extra is what the Application knew of a pruned object at the time.
+	Extra Extra `json:",omitzero"`
+}
+
+// Rollout is a sync's change to a workload, which may have replaced its pods.
+type Rollout struct {
+	Workload *v1.ObjectRef
+	App      *v1.ApplicationRef
+	Sync     *Sync
+}
+
+const (
+	maxActs     = 8
+	maxRollouts = 16
+)
+
+// IsRun reports whether objects of a kind are runs.
+func IsRun(r Resource) bool {
+	switch r.GetKind() {
+	case "Job":
+		return r.GetGroup() == "batch"
+	case "Workflow":
+		return r.GetGroup() == "argoproj.io"
+	case "PipelineRun", "TaskRun":
+		return r.GetGroup() == "tekton.dev"
+	}
+	return false
+}
+
+func isWorkload(r Resource) bool {
+	switch r.GetKind() {
+	case "Deployment", "StatefulSet", "DaemonSet":
+		return r.GetGroup() == "apps"
+	case "Rollout":
+		return r.GetGroup() == "argoproj.io"
+	}
+	return false
+}
+
+func (w *World) applySync(cluster string, state *v1.Sync, fact Fact) {
+	ref := state.GetApplication()
+	app := w.Applications[KindApplication.Subject(cluster, ref.GetNamespace(), ref.GetName())]
+	if app == nil || app.Sync != nil && state.GetResourceVersion() <= app.Sync.GetResourceVersion() ||
+		ref.GetUid() != "" && ref.GetUid() != app.State.GetObject().GetRef().GetUid() {
+		return
+	}
+	if app.Sync == nil || app.Sync.GetId() != state.GetId() {
+		app.Sync = w.begin(app, state, fact)
+	}
+	state.Application, state.Destination, state.Images = nil, nil, nil // The Application has these, or no rule reads them.
+	app.Sync.Sync, app.Sync.Last = state, fact
+	for _, result := range state.GetResults() {
+		if !result.GetDryRun() {
+			w.noteResult(app, result)
+		}
+	}
+	w.touch(app.Subject)
+}
+
+func (w *World) begin(app *Application, state *v1.Sync, fact Fact) *Sync {
+	sync := &Sync{Sync: state, Began: fact, Arrived: w.Latest}
+	if sync.Running() && !state.GetListed() {
+		sync.StartVersion = state.GetResourceVersion()
+	}
+	for _, status := range app.State.GetUnsettled() {
+		if isWorkload(status) {
+			sync.Drifted = append(sync.Drifted, status)
+		}
+	}
+	return sync
+}
+
+func (w *World) noteResult(app *Application, result *v1.ResourceResult) {
+	sync := app.Sync
+	switch {
+	case result.GetHookType() != "":
+		if IsRun(result) {
+			w.noteAct(app, result, MechanismReplace)
+		}
+	case result.GetStatus() == "Pruned":
+		w.noteAct(app, result, MechanismPrune)
+	case result.GetStatus() == "PruneSkipped" && strings.Contains(result.GetMessage(), "no prune"):
+		app.extra(app.locateResult(result), sync.GetListed(), sync.Last).Spared = true
+	case result.GetStatus() == "Synced":
+		if app.Inventory != nil && !app.Declares(result) {
+			// A rollback, or a sync to another revision, applies objects that the target revision never lists.
+			extra := app.extra(app.locateResult(result), false, sync.Last)
+			if extra.Origin = OriginGit; app.Unsettled(result) == nil {
+				extra.Left = sync.Last.Time
+			}
+		}
+		if IsRun(result) || result.GetKind() == "CronJob" {
+			w.noteAct(app, result, MechanismReplace)
+		} else if isWorkload(result) {
+			w.noteRollout(app, result)
+		}
+	}
+}
+
+// locateResult is Locate for a sync's result, which may give a cluster-scoped object the destination's namespace.
+func (a *Application) locateResult(result *v1.ResourceResult) *v1.ObjectRef {
+	ref := a.Locate(result)
+	scoped := &v1.ObjectRef{Cluster: ref.Cluster, Group: ref.Group, Kind: ref.Kind, Name: ref.Name}
+	if a.Extras[PlaceOf(scoped)] != nil {
+		return scoped
+	}
+	return ref
+}
+
+func (w *World) noteAct(app *Application, result *v1.ResourceResult, mechanism Mechanism) {
+	ref := app.locateResult(result)
+	place := w.place(ref)
+	if slices.ContainsFunc(place.Acts, func(act *Act) bool { return act.Sync.GetId() == app.Sync.GetId() }) {
+		return
+	}
+	act := &Act{Mechanism: mechanism, App: w.Ref(app), Sync: app.Sync.brief(), Result: result}
+	if mechanism == MechanismPrune {
+		extra := app.extra(ref, app.Sync.GetListed(), app.Sync.Last)
+		if app.Unsettled(result) == nil && extra.Left.IsZero() {
+			extra.Left = app.Sync.Last.Time
+		}
+		act.Extra = *extra
+		// Each self-heal lists a terminating object as pruned again. Only the first can have begun its deletion, and
+		// it must not be pushed out.
+		repeats := func(earlier *Act) bool { return earlier.Extra.Appeared.ID == extra.Appeared.ID }
+		if object := place.Current(); object != nil && object.Deletion != nil && len(place.Acts) > 1 && repeats(place.Acts[len(place.Acts)-2]) {
+			return
+		}
+	}
+	place.Acts = appendBounded(place.Acts, act, maxActs)
+	w.changed(place)
+}
+
+func (w *World) noteRollout(app *Application, result *v1.ResourceResult) {
+	sync := app.Sync
+	drifted := app.Unsettled(result) != nil ||
+		slices.ContainsFunc(sync.Drifted, func(status *v1.ResourceStatus) bool { return sameResource(status, result) })
+	if !drifted || strings.HasSuffix(result.GetMessage(), " created") || strings.HasSuffix(result.GetMessage(), " unchanged") ||
+		slices.ContainsFunc(app.Rollouts, func(r *Rollout) bool { return r.Sync.GetId() == sync.GetId() && sameResource(r.Workload, result) }) {
+		return
+	}
+	rollout := &Rollout{Workload: app.Locate(result), App: w.Ref(app), Sync: sync.brief()}
+	namespace := KindRollouts.Subject(app.Cluster, result.GetNamespace())
+	app.Rollouts = appendBounded(app.Rollouts, rollout, maxRollouts)
+	w.Rollouts[namespace] = appendBounded(w.Rollouts[namespace], rollout, maxRollouts)
+	w.touch(namespace)
+}
