@@ -90,6 +90,8 @@ func (o Options) natsOptions(name string) ([]nats.Option, error) {
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(250 * time.Millisecond),
 		nats.IgnoreAuthErrorAbort(),
+		// A write buffered through an outage would land long after its sender gave up on it.
+		nats.ReconnectBufSize(-1),
 		// A frozen server keeps its sockets open. The default pings would take four minutes to notice.
 		nats.PingInterval(2 * time.Second),
 		nats.MaxPingsOutstanding(2),

@@ -18,9 +18,8 @@ func Message(e event.Event) (*nats.Msg, error) {
 		return nil, err
 	}
 	header := nats.Header{
-		"Content-Type": {event.ContentType},
-		// JetStream compares ids across the whole stream, while an event's id is unique only in its source.
-		jetstream.MsgIDHeader: {event.Token(e.Partition) + "/" + event.Token(e.Cluster) + "/" + event.Token(e.ID)},
+		"Content-Type":        {event.ContentType},
+		jetstream.MsgIDHeader: {MessageID(e)},
 	}
 	if e.TraceParent != "" && !strings.ContainsAny(e.TraceParent+e.TraceState, "\r\n") {
 		header.Set("traceparent", e.TraceParent)
@@ -29,6 +28,12 @@ func Message(e event.Event) (*nats.Msg, error) {
 		}
 	}
 	return &nats.Msg{Subject: e.Subject(), Header: header, Data: data}, nil
+}
+
+// MessageID is the event's Nats-Msg-Id. JetStream compares those across the whole stream, while an event's id is
+// unique only in its source.
+func MessageID(e event.Event) string {
+	return event.Token(e.Partition) + "/" + event.Token(e.Cluster) + "/" + event.Token(e.ID)
 }
 
 // Received is the part of a jetstream.Msg that Decode needs.

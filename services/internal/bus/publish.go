@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
 )
@@ -43,12 +45,12 @@ func (b *Bus) Publish(ctx context.Context, e event.Event) error {
 // PublishAll stores the events without waiting for each in turn, and retries until all are stored or ctx ends. An
 // event that can never be stored is logged, counted and left out, so that it holds up no other.
 //
-// A fault can lose one message and spare the next, which the retry then stores in the wrong order. So heartbeats and
-// snapshot markers, which vouch for what precedes them, are sent only once all of that is stored.
+// A fault can lose one message and spare the next, which the retry then stores in the wrong order. So an event that
+// depends on earlier ones, such as a heartbeat or a finding's next revision, is sent only once they are stored.
 func (b *Bus) PublishAll(ctx context.Context, events []event.Event) error {
 	for len(events) > 0 {
 		n := 1
-		for n < min(len(events), window) && !vouches(events[n].Type) {
+		for n < min(len(events), window) && !depends(events[n], events[:n]) {
 			n++
 		}
 		if err := b.publishWindow(ctx, events[:n]); err != nil {
@@ -59,8 +61,14 @@ func (b *Bus) PublishAll(ctx context.Context, events []event.Event) error {
 	return nil
 }
 
-func vouches(t event.Type) bool {
-	return t == event.SourceReported || t == event.SnapshotFinished
+func depends(e event.Event, earlier []event.Event) bool {
+	if finding, ok := e.Data.(*v1.Finding); ok {
+		return slices.ContainsFunc(earlier, func(before event.Event) bool {
+			other, ok := before.Data.(*v1.Finding)
+			return ok && (other.GetId() == finding.GetId() || other.GetId() == finding.GetSupersededBy())
+		})
+	}
+	return e.Type == event.SourceReported || e.Type == event.SnapshotFinished
 }
 
 type outgoing struct {
@@ -89,10 +97,6 @@ func (b *Bus) publishWindow(ctx context.Context, events []event.Event) error {
 
 // send returns the messages that must be sent again, and why the first of them failed.
 func (b *Bus) send(ctx context.Context, pending []outgoing) (failed []outgoing, first error) {
-	if !b.Conn.IsConnected() {
-		// The client would buffer a copy of each message on every attempt.
-		return pending, nonEmpty(pending, nats.ErrDisconnected)
-	}
 	var refused error
 	for i := range pending {
 		out := &pending[i]
@@ -129,13 +133,6 @@ func (b *Bus) send(ctx context.Context, pending []outgoing) (failed []outgoing, 
 		}
 	}
 	return failed, first
-}
-
-func nonEmpty(pending []outgoing, err error) error {
-	if len(pending) == 0 {
-		return nil
-	}
-	return err
 }
 
 func await(ctx context.Context, future jetstream.PubAckFuture) error {

@@ -16,6 +16,9 @@ import (
 // ErrStop, returned by the function given to Read or Follow, ends it without an error.
 var ErrStop = errors.New("stop reading")
 
+// Stop, given as caughtUp, ends the reading when the stored messages have been read.
+func Stop() error { return ErrStop }
+
 // Read calls fn with each stored event whose subject matches filter, in order, and returns when none is left. An
 // empty filter and a zero since select everything. A stream that does not exist yet is empty. Events that this
 // release cannot decode are skipped.
@@ -23,50 +26,48 @@ func (b *Bus) Read(ctx context.Context, stream, filter string, since time.Time, 
 	if _, err := b.JS.Stream(ctx, stream); errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil
 	}
-	return b.Follow(ctx, stream, filter, since, func() error { return ErrStop }, fn)
+	return b.Follow(ctx, stream, filter, since, Stop, fn)
 }
 
 // Follow is Read that goes on with new events until ctx ends, and then returns its error. It calls caughtUp, unless
 // that is nil, once between the stored events and the new.
 func (b *Bus) Follow(ctx context.Context, stream, filter string, since time.Time, caughtUp func() error, fn func(event.Event) error) error {
-	err := b.follow(ctx, Position{Stream: stream, Filter: filter, Since: since}, caughtUp, fn)
-	if errors.Is(err, ErrStop) {
-		return nil
-	}
-	return err
-}
-
-func (b *Bus) follow(ctx context.Context, from Position, caughtUp func() error, fn func(event.Event) error) error {
-	if err := b.EnsureStream(ctx, from.Stream); err != nil {
+	if err := b.EnsureStream(ctx, stream); err != nil {
 		return err
 	}
+	return b.Scan(ctx, Position{Stream: stream, Filter: filter, Since: since}, caughtUp, func(msg Stored) error {
+		e, err := Decode(msg)
+		if err != nil {
+			slog.DebugContext(ctx, "skipped an event", "subject", msg.Subject(), "error", err)
+			return nil
+		}
+		return fn(e)
+	})
+}
+
+// Scan is Follow for messages as they are stored.
+func (b *Bus) Scan(ctx context.Context, from Position, caughtUp func() error, fn func(Stored) error) error {
 	cursor, err := b.Open(ctx, from)
 	if err != nil {
 		return err
 	}
 	defer cursor.Close()
-	for {
+	for err == nil {
 		if caughtUp != nil && cursor.Pending() == 0 {
-			if err := caughtUp(); err != nil {
-				return err
-			}
-			caughtUp = nil
-		}
-		msg, err := cursor.Next(ctx)
-		if errors.Is(err, ErrIdle) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		e, err := Decode(msg)
-		if err != nil {
-			slog.DebugContext(ctx, "skipped an event", "subject", msg.Subject(), "error", err)
+			err, caughtUp = caughtUp(), nil
 			continue
 		}
-		if err := fn(e); err != nil {
-			return err
+		var msg Stored
+		if msg, err = cursor.Next(ctx); err == nil {
+			err = fn(msg)
+		} else if errors.Is(err, ErrIdle) {
+			err = nil
 		}
 	}
+	if errors.Is(err, ErrStop) {
+		return nil
+	}
+	return err
 }
 
 // Position says where a Cursor starts: after the sequence After if that is set, else at Since, else at the beginning.
@@ -75,6 +76,8 @@ type Position struct {
 	Filter string
 	After  uint64
 	Since  time.Time
+	// HeadersOnly leaves the payloads out.
+	HeadersOnly bool
 }
 
 // Stored is a message with its place in the stream.
@@ -124,6 +127,7 @@ func (c *Cursor) Pending() uint64 { return c.pending }
 func (c *Cursor) open(ctx context.Context) error {
 	cfg := jetstream.ConsumerConfig{
 		FilterSubject:     c.position.Filter,
+		HeadersOnly:       c.position.HeadersOnly,
 		AckPolicy:         jetstream.AckNonePolicy,
 		InactiveThreshold: 30 * time.Second,
 		MemoryStorage:     true,

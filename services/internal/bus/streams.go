@@ -113,6 +113,8 @@ func checkFormat(metadata map[string]string) error {
 
 func explain(err error) error {
 	switch {
+	case errors.Is(err, nats.ErrReconnectBufExceeded):
+		return nats.ErrDisconnected
 	case errors.Is(err, nats.ErrNoResponders):
 		return fmt.Errorf("%w: is JetStream enabled for this account?", err)
 	case errors.Is(err, context.DeadlineExceeded):

@@ -1,0 +1,151 @@
+package traces
+
+import (
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
+)
+
+const (
+	// blameWait is how long an aborted run's trace waits for a finding to name the sync. Argo CD deletes first and
+	// says so afterwards, and a span cannot gain a link once it is exported.
+	blameWait = time.Minute
+	// remembered bounds each of the Exporter's tables.
+	remembered = 10_000
+)
+
+// Exporter exports each sync and each run as a trace of its own, when it ends. Their ids derive from the sync's or
+// run's, so a link needs no lookup, and an export that a takeover repeats lands in the same trace.
+type Exporter struct {
+	partition string
+	// syncs is by the id of each fact that told of the sync.
+	syncs recent[*syncRef]
+	// hooks is by sync id.
+	hooks recent[[]hook]
+	// killers is by the runKey of the victim.
+	killers recent[*syncRef]
+	aborted []abortedRun
+}
+
+type syncRef struct {
+	id     string
+	span   trace.SpanContext
+	pruned []string
+}
+
+type abortedRun struct {
+	event event.Event
+	since time.Time
+}
+
+// NewExporter returns an Exporter for one partition. It does nothing unless tracing is configured.
+func NewExporter(partition string) *Exporter { return &Exporter{partition: partition} }
+
+// Observe takes each fact and each output, in order.
+func (x *Exporter) Observe(e event.Event) {
+	if !telemetry.Exporting() {
+		return
+	}
+	switch data := e.Data.(type) {
+	case *v1.Sync:
+		x.observeSync(e, data)
+	case *v1.Finding:
+		if data.GetRule() == "run-killed" && e.Type != event.FindingResolved {
+			x.blame(data)
+			x.exportAborted(func(a abortedRun) bool { return x.killer(a.event) != nil })
+		}
+	case *v1.Run:
+		if e.Type != event.RunFinished {
+			return
+		}
+		if data.GetStatus() == v1.RunStatus_RUN_STATUS_ABORTED && x.killer(e) == nil && len(x.aborted) < remembered {
+			x.aborted = append(x.aborted, abortedRun{e, time.Now()})
+		} else {
+			x.exportRun(e)
+		}
+	}
+}
+
+// Expire exports the aborted runs that no sync was blamed for in time.
+func (x *Exporter) Expire(now time.Time) {
+	x.exportAborted(func(a abortedRun) bool { return now.Sub(a.since) >= blameWait })
+}
+
+// Flush exports what is still waiting.
+func (x *Exporter) Flush() { x.exportAborted(func(abortedRun) bool { return true }) }
+
+func (x *Exporter) exportAborted(due func(abortedRun) bool) {
+	x.aborted = slices.DeleteFunc(x.aborted, func(a abortedRun) bool {
+		if !due(a) {
+			return false
+		}
+		x.exportRun(a.event)
+		return true
+	})
+}
+
+func (x *Exporter) observeSync(e event.Event, sync *v1.Sync) {
+	ref := &syncRef{id: sync.GetId(), span: telemetry.Derive("sync", x.partition, e.Cluster, sync.GetId())}
+	for _, result := range sync.GetResults() {
+		if result.GetStatus() == "Pruned" && !result.GetDryRun() {
+			ref.pruned = append(ref.pruned, result.GetKind()+"/"+result.GetNamespace()+"/"+result.GetName())
+		}
+	}
+	x.syncs.put(e.ID, ref)
+	hooks := trackHooks(x.hooks.get(sync.GetId()), sync, e.Time)
+	if e.Type == event.SyncFinished {
+		exportSync(e, sync, ref.span, hooks)
+	} else if len(hooks) > 0 {
+		x.hooks.put(sync.GetId(), hooks)
+	}
+}
+
+// blame finds each victim's sync among those that the finding cites: the one that pruned it by name, or else, as
+// when its owner or namespace was pruned, the latest.
+func (x *Exporter) blame(f *v1.Finding) {
+	var cited []*syncRef
+	for _, evidence := range slices.Backward(f.GetEvidence()) {
+		if ref := x.syncs.get(evidence.GetFactId()); ref != nil {
+			cited = append(cited, ref)
+		}
+	}
+	for _, victim := range f.GetAffected() {
+		if len(cited) == 0 || x.killers.get(runKey(victim)) != nil {
+			continue
+		}
+		name := victim.GetKind() + "/" + victim.GetNamespace() + "/" + victim.GetName()
+		byName := slices.IndexFunc(cited, func(ref *syncRef) bool { return slices.Contains(ref.pruned, name) })
+		x.killers.put(runKey(victim), cited[max(byName, 0)])
+	}
+}
+
+func (x *Exporter) killer(e event.Event) *syncRef {
+	run, _ := e.Data.(*v1.Run)
+	return x.killers.get(runKey(run.GetObject()))
+}
+
+func runKey(ref *v1.ObjectRef) string {
+	return ref.GetCluster() + "/" + ref.GetNamespace() + "/" + ref.GetName() + "/" + ref.GetUid()
+}
+
+// recent is a map that forgets its older half when it is full.
+type recent[V any] struct{ young, old map[string]V }
+
+func (r *recent[V]) put(key string, value V) {
+	if r.young == nil || len(r.young) >= remembered/2 {
+		r.young, r.old = map[string]V{}, r.young
+	}
+	r.young[key] = value
+}
+
+func (r *recent[V]) get(key string) V {
+	if value, ok := r.young[key]; ok {
+		return value
+	}
+	return r.old[key]
+}
