@@ -1,0 +1,186 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/redact"
+	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+const (
+	defaultMaxBody = 4 << 20
+	defaultRate    = 100
+	// maxParallel bounds the bodies that one route holds in memory. Further requests wait their turn.
+	maxParallel  = 8
+	storeTimeout = 10 * time.Second
+	// maxEventBytes leaves room for headers within the 1 MiB that a NATS server takes by default.
+	maxEventBytes = 960 << 10
+)
+
+// A translator states the facts of one request. Its error is the sender's mistake, and nothing is then stored.
+type translator func(in request, out *observe.Emitter) error
+
+// translators has an entry for each route under /v1/.
+var translators = map[string]translator{
+	"argocd":   translateArgoCD,
+	"audit":    translateAudit,
+	"cdevents": translateCDEvents,
+	"events":   translateCloudEvents,
+	"testkube": translateTestkube,
+}
+
+var requests = promauto.With(telemetry.Registry).NewCounterVec(prometheus.CounterOpts{
+	Name: "syncsleuth_ingest_requests_total",
+	Help: "Requests to the ingest routes, by the HTTP status of the reply.",
+}, []string{"route", "code"})
+
+// A refusal is an error with an HTTP status other than 400.
+type refusal struct {
+	error
+	status int
+}
+
+func refuse(status int, format string, args ...any) error {
+	return refusal{fmt.Errorf(format, args...), status}
+}
+
+// route serves one path. Each has limits of its own, so that a storm of audit batches costs no test its report.
+type route struct {
+	Options
+	name      string
+	translate translator
+	limiter   *rate.Limiter
+	turns     chan struct{}
+	complaint rate.Sometimes
+}
+
+func newHandler(opts Options) http.Handler {
+	mux := http.NewServeMux()
+	for name, translate := range translators {
+		limit := cmp.Or(opts.Config.Current().Ingest.RequestsPerSecond, defaultRate)
+		mux.Handle("POST /v1/"+name, &route{
+			Options:   opts,
+			name:      name,
+			translate: translate,
+			limiter:   rate.NewLimiter(rate.Limit(limit), 2*limit),
+			turns:     make(chan struct{}, maxParallel),
+			complaint: rate.Sometimes{Interval: time.Minute},
+		})
+		// Prometheus sees no increase in a series that first appears with the value 1.
+		for _, code := range []string{"200", "400", "401", "413", "415", "429", "503"} {
+			requests.WithLabelValues(name, code)
+		}
+	}
+	return mux
+}
+
+func (rt *route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	stored, err := rt.serve(r)
+	if err == nil {
+		requests.WithLabelValues(rt.name, "200").Inc()
+		// Testkube takes 202 and 204 for failures.
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, "{\"stored\":%d}\n", stored)
+		return
+	}
+	status := http.StatusBadRequest
+	if refused, ok := errors.AsType[refusal](err); ok {
+		status = refused.status
+	}
+	requests.WithLabelValues(rt.name, strconv.Itoa(status)).Inc()
+	switch status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	// A parser's error may quote the payload, so it goes back to the sender but not to the log.
+	rt.complaint.Do(func() {
+		slog.Warn("refused an ingest request", "route", rt.name, "status", status, "from", r.RemoteAddr)
+	})
+	http.Error(w, redact.Short(err.Error(), 500), status)
+}
+
+func (rt *route) serve(r *http.Request) (stored int, err error) {
+	// The token comes first, so that a stranger cannot use up the rate.
+	if !rt.authorized(r) {
+		return 0, refuse(http.StatusUnauthorized, "send the ingest token as a bearer token, or as the password of basic authentication")
+	}
+	limits := rt.Config.Current().Ingest
+	if limit := cmp.Or(limits.RequestsPerSecond, defaultRate); !rt.allow(limit) {
+		return 0, refuse(http.StatusTooManyRequests, "more than %d requests a second (ingest.requestsPerSecond)", limit)
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
+	defer cancel()
+	select {
+	case rt.turns <- struct{}{}:
+		defer func() { <-rt.turns }()
+	case <-ctx.Done():
+		return 0, refuse(http.StatusServiceUnavailable, "not stored: earlier requests are still waiting")
+	}
+
+	in, err := readRequest(r, cmp.Or(limits.MaxBodyBytes, defaultMaxBody))
+	if err != nil {
+		return 0, err
+	}
+	out := &observe.Emitter{Partition: rt.Partition, Cluster: rt.Cluster}
+	if err := rt.translate(in, out); err != nil {
+		return 0, err
+	}
+	facts := out.Take()
+	return len(facts), rt.store(ctx, facts)
+}
+
+// authorized accepts basic authentication too, since a URL is all that Testkube's CDEvents sender can be given.
+func (rt *route) authorized(r *http.Request) bool {
+	_, token, ok := r.BasicAuth()
+	if scheme, rest, _ := strings.Cut(r.Header.Get("Authorization"), " "); !ok && strings.EqualFold(scheme, "Bearer") {
+		token = strings.TrimSpace(rest)
+	}
+	// Comparing hashes hides the token's length as well.
+	given, wanted := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(rt.Token))
+	return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
+}
+
+func (rt *route) allow(limit int) bool {
+	if rt.limiter.Limit() != rate.Limit(limit) {
+		rt.limiter.SetLimit(rate.Limit(limit))
+		rt.limiter.SetBurst(2 * limit)
+	}
+	return rt.limiter.Allow()
+}
+
+func (rt *route) store(ctx context.Context, facts []event.Event) (err error) {
+	for i := range facts {
+		_, span := telemetry.Send(ctx, &facts[i])
+		defer func() { telemetry.End(span, err) }()
+		// Publish drops an event that can never be stored, and the sender must not be told that it was.
+		encoded, err := event.Marshal(facts[i])
+		if err != nil {
+			return err
+		}
+		if len(encoded) > maxEventBytes {
+			return refuse(http.StatusRequestEntityTooLarge, "the request makes an event of more than %d KiB", maxEventBytes>>10)
+		}
+	}
+	if rt.Publish(ctx, facts) != nil {
+		return refuse(http.StatusServiceUnavailable, "NATS did not confirm storing the events: send the request again")
+	}
+	return nil
+}
