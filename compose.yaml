@@ -1,0 +1,58 @@
+# docker compose --profile demo up      a recorded incident, with no cluster
+# docker compose --profile cluster up   the cluster of your kubeconfig
+#
+# Findings appear in the notifier's output, or in Slack if SLACK_* is set. Traces are at http://localhost:16686.
+name: syncsleuth
+
+x-service: &service
+  image: syncsleuth/syncsleuth:dev
+  pull_policy: build
+  build: {context: ., dockerfile: deploy/Dockerfile}
+  read_only: true
+  cap_drop: [ALL]
+  depends_on: [nats, jaeger]
+  environment: &environment
+    SYNCSLEUTH_NATS_URL: nats://nats:4222
+    OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+
+services:
+  nats:
+    image: nats:2.12
+    command: [--jetstream, --store_dir, /data, --port, "4222"]
+    # The port is for `syncsleuth findings` and the other commands.
+    ports: ["127.0.0.1:4222:4222"]
+    volumes: ["nats:/data"]
+
+  jaeger:
+    image: jaegertracing/jaeger:2.10.0
+    ports: ["127.0.0.1:16686:16686"]
+
+  watcher:
+    <<: *service
+    profiles: [cluster]
+    command: [watcher, --kubeconfig, /kubeconfig]
+    # A kubeconfig is readable only by its owner.
+    user: ${KUBECONFIG_OWNER:-1000}
+    volumes: ["${KUBECONFIG:-~/.kube/config}:/kubeconfig:ro"]
+
+  demo:
+    <<: *service
+    profiles: [demo]
+    command: [watcher, --cluster, demo, --recording, /recording/watch.jsonl.gz]
+    volumes: ["./testdata/recordings/test-jobs-pruned-argocd2:/recording:ro"]
+
+  analyzer:
+    <<: *service
+    command: [analyzer]
+
+  notifier:
+    <<: *service
+    command: [notifier]
+    environment:
+      <<: *environment
+      SLACK_BOT_TOKEN: ${SLACK_BOT_TOKEN:-}
+      SLACK_CHANNEL: ${SLACK_CHANNEL:-}
+      SLACK_WEBHOOK_URL: ${SLACK_WEBHOOK_URL:-}
+
+volumes:
+  nats:
