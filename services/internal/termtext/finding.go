@@ -1,0 +1,133 @@
+package termtext
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/rivo/uniseg"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+)
+
+// maxLinks bounds the links under a finding that blames many Applications.
+const maxLinks = 3
+
+// Finding writes what happened, the proof and the fix, with a single Write. It ends with one newline.
+func Finding(w io.Writer, f *v1.Finding, s Style) error {
+	p := page{style: s}
+	p.heading(f)
+	p.evidence(f)
+	// What was retracted or superseded needs no fix, or has a better one.
+	if r := f.GetResolution(); r != v1.Resolution_RESOLUTION_RETRACTED && r != v1.Resolution_RESOLUTION_SUPERSEDED {
+		p.fix(f.GetFix())
+	}
+	p.footer(f)
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+// Brief writes a finding's latest change in one line, for a reader who has already seen the whole of it.
+func Brief(w io.Writer, f *v1.Finding, s Style) error {
+	p := page{style: s}
+	if IsOpen(f) {
+		p.hang("Updated   ", SeverityInk(f.GetSeverity()), fmt.Sprintf("%s (%s)", f.GetSummary(), strings.Join(Traits(f), ", ")), Plain)
+	} else {
+		p.hang("Resolved  ", Green, fmt.Sprintf("%s (%s)", f.GetSummary(), Outcome(f)), Plain)
+	}
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+// Item writes text that wraps beside a label, which is padded by the caller.
+func Item(w io.Writer, s Style, label string, labelInk Ink, text string) error {
+	p := page{style: s}
+	p.hang(label, labelInk, text, Plain)
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+type page struct {
+	strings.Builder
+	style Style
+}
+
+// hang writes text that wraps beside a label.
+func (p *page) hang(label string, labelInk Ink, text string, textInk Ink) {
+	indent := uniseg.StringWidth(label)
+	label = p.style.Paint(labelInk, label)
+	for _, line := range p.style.Wrap(text, indent) {
+		p.WriteString(label + p.style.Paint(textInk, line) + "\n")
+		label = strings.Repeat(" ", indent)
+	}
+}
+
+func (p *page) heading(f *v1.Finding) {
+	p.hang("", Plain, f.GetSummary(), Bold)
+	p.hang(event.SeverityName(f.GetSeverity())+" ", SeverityInk(f.GetSeverity()), "· "+strings.Join(Traits(f), separator), Dim)
+}
+
+func (p *page) evidence(f *v1.Finding) {
+	for i, at := range evidenceTimes(f, p.style) {
+		if i == 0 {
+			p.WriteByte('\n')
+		}
+		p.hang("  "+at+"  ", Dim, f.GetEvidence()[i].GetText(), Plain)
+	}
+}
+
+func (p *page) fix(fix *v1.Fix) {
+	if len(fix.GetSteps()) == 0 && fix.GetSnippet() == "" {
+		return
+	}
+	p.WriteByte('\n')
+	if len(fix.GetSteps()) == 0 {
+		p.WriteString(p.style.Paint(Green, "Fix") + "\n")
+		p.snippet(fix, len("Fix  "))
+	}
+	for i, step := range fix.GetSteps() {
+		label := "     "
+		if i == 0 {
+			label = "Fix  "
+		}
+		if len(fix.GetSteps()) > 1 {
+			label += fmt.Sprintf("%d. ", i+1)
+		}
+		p.hang(label, Green, step, Plain)
+		if i == SnippetStep(fix) {
+			p.snippet(fix, len(label)+2)
+		}
+	}
+	for _, effect := range fix.GetSideEffects() {
+		p.hang("Note ", Yellow, effect, Plain)
+	}
+}
+
+// snippet is never wrapped, since it is there to be pasted.
+func (p *page) snippet(fix *v1.Fix, indent int) {
+	for _, line := range snippetLines(fix) {
+		if line != "" {
+			p.WriteString(strings.Repeat(" ", indent) + p.style.Paint(Cyan, line))
+		}
+		p.WriteByte('\n')
+	}
+}
+
+func (p *page) footer(f *v1.Finding) {
+	p.WriteByte('\n')
+	if !IsOpen(f) {
+		label := "Resolved "
+		if at := f.GetResolvedAt(); at != nil {
+			label += p.style.In(at.AsTime()).Format(time.DateTime) + " "
+		}
+		p.hang(label, Green, Outcome(f), Plain)
+	}
+	p.hang("", Plain, origin(f, p.style), Dim)
+	for _, app := range f.GetApplications()[:min(len(f.GetApplications()), maxLinks)] {
+		if app.GetLink() != "" {
+			p.hang("", Plain, app.GetLink(), Dim)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package termtext
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+)
+
+// Word returns an enum's value as people read it: Word(v1.Initiator_INITIATOR_SELF_HEAL, "INITIATOR_") is self-heal.
+func Word(value fmt.Stringer, prefix string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(value.String(), prefix)), "_", "-")
+}
+
+// State returns open, fixed, quiet, superseded or retracted.
+func State(f *v1.Finding) string {
+	if IsOpen(f) {
+		return "open"
+	}
+	return Word(f.GetResolution(), "RESOLUTION_")
+}
+
+// IsOpen reports whether the finding has no resolution.
+func IsOpen(f *v1.Finding) bool { return f.GetResolution() == v1.Resolution_RESOLUTION_UNSPECIFIED }
+
+// Traits returns what follows the severity in a finding's heading: its confidence, how often it happened, its rule
+// and its cause.
+func Traits(f *v1.Finding) []string {
+	traits := []string{Word(f.GetConfidence(), "CONFIDENCE_")}
+	if f.GetCount() > 1 {
+		traits = append(traits, Count(int(f.GetCount()), "time"))
+	}
+	return append(traits, f.GetRule()+": "+f.GetCause())
+}
+
+// Outcome returns the sentence that says how a finding was resolved.
+func Outcome(f *v1.Finding) string {
+	outcome := State(f)
+	if f.GetSupersededBy() != "" {
+		outcome += " by " + f.GetSupersededBy()
+	}
+	if f.GetResolutionReason() != "" {
+		outcome += ": " + f.GetResolutionReason()
+	}
+	return outcome
+}
+
+// SnippetStep returns the index of the step that a fix's snippet follows: the last, unless the fix names another.
+// It is -1 for a fix without steps.
+func SnippetStep(fix *v1.Fix) int {
+	if step := int(fix.GetSnippetStep()); 1 <= step && step <= len(fix.GetSteps()) {
+		return step - 1
+	}
+	return len(fix.GetSteps()) - 1
+}
+
+// snippetLines cleans a snippet line by line, which keeps its indentation.
+func snippetLines(fix *v1.Fix) []string {
+	var lines []string
+	for line := range strings.Lines(fix.GetSnippet()) {
+		lines = append(lines, Clean(strings.TrimRight(line, "\r\n")))
+	}
+	return lines
+}
+
+// evidenceTimes formats the time of each piece of evidence, with the date only if they are not all of the day on which
+// the finding began.
+func evidenceTimes(f *v1.Finding, s Style) []string {
+	layout, day := time.TimeOnly, s.In(f.GetFirstTime().AsTime()).Format(time.DateOnly)
+	for _, e := range f.GetEvidence() {
+		if e.GetTime() != nil && s.In(e.GetTime().AsTime()).Format(time.DateOnly) != day {
+			layout = time.DateTime
+		}
+	}
+	times := make([]string, len(f.GetEvidence()))
+	for i, e := range f.GetEvidence() {
+		if times[i] = strings.Repeat(" ", len(layout)); e.GetTime() != nil {
+			times[i] = s.In(e.GetTime().AsTime()).Format(layout)
+		}
+	}
+	return times
+}
+
+// origin says which finding this is, and where and when it began.
+func origin(f *v1.Finding, s Style) string {
+	parts := []string{"finding " + f.GetId()}
+	if f.GetCluster() != "" {
+		parts = append(parts, "cluster "+f.GetCluster())
+	}
+	if f.GetFirstTime() != nil {
+		parts = append(parts, "since "+s.In(f.GetFirstTime().AsTime()).Format(time.DateTime+" MST"))
+	}
+	return strings.Join(parts, separator)
+}
+
+const separator = " · "
