@@ -1,0 +1,114 @@
+package wait
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/redact"
+)
+
+const refreshAnnotation = "argocd.argoproj.io/application-set-refresh"
+
+// set is what is read of an ApplicationSet.
+type set struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Generators []generator `json:"generators"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []condition `json:"conditions"`
+		// Resources is absent before Argo CD 2.12.
+		Resources []resource `json:"resources"`
+	} `json:"status"`
+}
+
+type generator struct {
+	List     *listGenerator  `json:"list"`
+	Selector json.RawMessage `json:"selector"`
+}
+
+type listGenerator struct {
+	Elements []json.RawMessage `json:"elements"`
+}
+
+type resource struct {
+	Name string `json:"name"`
+}
+
+type condition struct {
+	Type               string      `json:"type"`
+	Status             string      `json:"status"`
+	Reason             string      `json:"reason"`
+	Message            string      `json:"message"`
+	LastTransitionTime metav1.Time `json:"lastTransitionTime"`
+}
+
+func (s *set) refreshing() bool {
+	_, ok := s.Annotations[refreshAnnotation]
+	return ok
+}
+
+// atLeast counts the Applications that the spec itself spells out.
+func (s *set) atLeast() int {
+	n := 0
+	for _, g := range s.Spec.Generators {
+		if g.List != nil && g.Selector == nil {
+			n += len(g.List.Elements)
+		}
+	}
+	return n
+}
+
+func (s *set) holds(conditionType string) *condition {
+	for i, c := range s.Status.Conditions {
+		if c.Type == conditionType && c.Status == string(metav1.ConditionTrue) {
+			return &s.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+func (s *set) succeeded() bool { return s.holds("ResourcesUpToDate") != nil }
+
+// problem returns the controller's error, if the set exists and has one.
+func (s *set) problem() *condition {
+	if s == nil || s.DeletionTimestamp != nil {
+		return nil
+	}
+	return s.holds("ErrorOccurred")
+}
+
+// sinceEdit reports whether the condition arose after the spec was last written, as far as managedFields tell.
+func (s *set) sinceEdit(c *condition) bool {
+	edits := 0
+	for _, entry := range s.ManagedFields {
+		if entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:spec"`)) {
+			if edits++; c.LastTransitionTime.Before(entry.Time) {
+				return s.Generation == 1
+			}
+		}
+	}
+	return s.Generation == 1 || edits > 0
+}
+
+// lasting is false for the conflict that the controller meets when the set changes during a pass, as a refresh makes it.
+func (c *condition) lasting() bool { return c.Reason != "RefreshApplicationError" }
+
+// grace is how long the controller gets to retry. It retries a failed write at once, and such writes do fail while the
+// Applications of a deleted set go.
+func (c *condition) grace() time.Duration {
+	if strings.HasSuffix(c.Reason, "ApplicationError") {
+		return 30 * time.Second
+	}
+	return 10 * time.Second
+}
+
+// text redacts the message, in which a generator may quote a URL with its token.
+func (c *condition) text() string {
+	const limit = 1000
+	return redact.Short(c.Message, limit)
+}
