@@ -160,8 +160,10 @@ type Watch struct {
 	// Where a restarted watcher resumes.
 	ResourceVersion string `protobuf:"bytes,6,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
 	Error           string `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The label or field selector, if the watch takes only some objects of the kind.
+	Selector      string `protobuf:"bytes,8,opt,name=selector,proto3" json:"selector,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Watch) Reset() {
@@ -239,6 +241,13 @@ func (x *Watch) GetResourceVersion() string {
 func (x *Watch) GetError() string {
 	if x != nil {
 		return x.Error
+	}
+	return ""
+}
+
+func (x *Watch) GetSelector() string {
+	if x != nil {
+		return x.Selector
 	}
 	return ""
 }
@@ -572,7 +581,7 @@ const file_syncsleuth_v1_source_proto_rawDesc = "" +
 	"\tHeartbeat\x12\x18\n" +
 	"\awatcher\x18\x01 \x01(\tR\awatcher\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\x12.\n" +
-	"\awatches\x18\x03 \x03(\v2\x14.syncsleuth.v1.WatchR\awatches\"\xdd\x01\n" +
+	"\awatches\x18\x03 \x03(\v2\x14.syncsleuth.v1.WatchR\awatches\"\xf9\x01\n" +
 	"\x05Watch\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +
@@ -580,7 +589,8 @@ const file_syncsleuth_v1_source_proto_rawDesc = "" +
 	"\tnamespace\x18\x04 \x01(\tR\tnamespace\x12/\n" +
 	"\x05state\x18\x05 \x01(\x0e2\x19.syncsleuth.v1.WatchStateR\x05state\x12)\n" +
 	"\x10resource_version\x18\x06 \x01(\tR\x0fresourceVersion\x12\x14\n" +
-	"\x05error\x18\a \x01(\tR\x05error\"\xb5\x01\n" +
+	"\x05error\x18\a \x01(\tR\x05error\x12\x1a\n" +
+	"\bselector\x18\b \x01(\tR\bselector\"\xb5\x01\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
