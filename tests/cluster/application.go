@@ -167,15 +167,33 @@ func (a *App) WaitFor(path, want string) {
 	a.home.WaitFor(Applications, a.Name, path, want)
 }
 
+// WaitToSee waits until Argo CD counts an object among the Application's, whether Git declares it or not.
+func (a *App) WaitToSee(kind, name string) {
+	a.home.t.Helper()
+	a.home.waitUntil(Applications, a.Name, func(app *unstructured.Unstructured) error {
+		if entryFor(app, "status.resources", kind, name) == nil {
+			return fmt.Errorf("%s %s is not among its resources", kind, name)
+		}
+		return nil
+	})
+}
+
 // SyncResult returns what the last sync says that it did to an object, such as "Pruned", or "" if it does not list it.
 func (a *App) SyncResult(kind, name string) string {
 	a.home.t.Helper()
-	for _, entry := range Items(a.Get(), "status.operationState.syncResult.resources") {
-		if Field(entry, "kind") == kind && Field(entry, "name") == name {
-			return Field(entry, "status")
-		}
+	if entry := entryFor(a.Get(), "status.operationState.syncResult.resources", kind, name); entry != nil {
+		return Field(entry, "status")
 	}
 	return ""
+}
+
+func entryFor(app *unstructured.Unstructured, list, kind, name string) *unstructured.Unstructured {
+	for _, entry := range Items(app, list) {
+		if Field(entry, "kind") == kind && Field(entry, "name") == name {
+			return entry
+		}
+	}
+	return nil
 }
 
 // DeleteWithObjects deletes the Application with the finalizer that makes Argo CD delete what it deployed.

@@ -79,6 +79,22 @@ spec:
 `, name, version)
 }
 
+// AnyFields is a schema that keeps every field.
+const AnyFields = "{type: object, x-kubernetes-preserve-unknown-fields: true}"
+
+// CRD is the manifest that defines a namespaced kind, with its schema as one line of YAML.
+func CRD(group, version, kind, schema string) string {
+	return fmt.Sprintf(`apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[4]s.%[1]s}
+spec:
+  group: %[1]s
+  scope: Namespaced
+  names: {kind: %[3]s, plural: %[4]s}
+  versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: %[5]s}}]
+`, group, version, kind, strings.ToLower(kind)+"s", schema)
+}
+
 // JSON writes a value for use inside a YAML manifest. It panics on a value that JSON cannot hold.
 func JSON(value any) string {
 	text, err := json.Marshal(value)
