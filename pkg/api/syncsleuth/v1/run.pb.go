@@ -692,8 +692,11 @@ type RunLog struct {
 	RunId  string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	Object *ObjectRef             `protobuf:"bytes,2,opt,name=object,proto3" json:"object,omitempty"`
 	// The ref of the step. Empty for initialization.
-	Step          string     `protobuf:"bytes,3,opt,name=step,proto3" json:"step,omitempty"`
-	Lines         []*LogLine `protobuf:"bytes,4,rep,name=lines,proto3" json:"lines,omitempty"`
+	Step  string     `protobuf:"bytes,3,opt,name=step,proto3" json:"step,omitempty"`
+	Lines []*LogLine `protobuf:"bytes,4,rep,name=lines,proto3" json:"lines,omitempty"`
+	// Where the lines come from. Both are empty for a warning Event of the run itself.
+	Pod           string `protobuf:"bytes,5,opt,name=pod,proto3" json:"pod,omitempty"`
+	Container     string `protobuf:"bytes,6,opt,name=container,proto3" json:"container,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -754,6 +757,20 @@ func (x *RunLog) GetLines() []*LogLine {
 		return x.Lines
 	}
 	return nil
+}
+
+func (x *RunLog) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *RunLog) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
 }
 
 // LogLine is one line of a pod's log, or a warning Event.
@@ -959,12 +976,14 @@ const file_syncsleuth_v1_run_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\v2\x12.syncsleuth.v1.RunR\x03run\x12-\n" +
 	"\x06object\x18\x02 \x01(\v2\x15.syncsleuth.v1.ObjectR\x06object\x12\x14\n" +
 	"\x05route\x18\x03 \x01(\tR\x05route\x12\x19\n" +
-	"\blog_tail\x18\x04 \x03(\tR\alogTail\"\x93\x01\n" +
+	"\blog_tail\x18\x04 \x03(\tR\alogTail\"\xc3\x01\n" +
 	"\x06RunLog\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x120\n" +
 	"\x06object\x18\x02 \x01(\v2\x18.syncsleuth.v1.ObjectRefR\x06object\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\tR\x04step\x12,\n" +
-	"\x05lines\x18\x04 \x03(\v2\x16.syncsleuth.v1.LogLineR\x05lines\"\x81\x01\n" +
+	"\x05lines\x18\x04 \x03(\v2\x16.syncsleuth.v1.LogLineR\x05lines\x12\x10\n" +
+	"\x03pod\x18\x05 \x01(\tR\x03pod\x12\x1c\n" +
+	"\tcontainer\x18\x06 \x01(\tR\tcontainer\"\x81\x01\n" +
 	"\aLogLine\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1c\n" +
