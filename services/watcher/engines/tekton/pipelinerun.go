@@ -1,0 +1,116 @@
+package tekton
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+type pipelineRun struct{ common }
+
+func (r *pipelineRun) Update(in *observe.Input) error { return r.read(in, "tekton.dev/pipeline") }
+
+func (*pipelineRun) StepOf(*engine.Pod, string) string { return engine.InitRef }
+
+func (r *pipelineRun) State(scene engine.Scene) engine.State {
+	run := r.newRun()
+	state := engine.State{Run: run, Outcome: r.outcome(scene.Deleting)}
+	var first, obstacle *v1.Failure
+	size := 0
+	for _, task := range r.tasks(scene.Parts) {
+		parts := slices.DeleteFunc(slices.Clone(scene.Parts), func(part *v1.Run) bool { return part.GetWorkflow() != task.Name })
+		step := r.step(task, parts)
+		if size += 1 + len(step.GetChildren()); size > engine.MaxSteps {
+			step.Children = nil
+		}
+		run.Steps = append(run.Steps, step)
+		for _, part := range parts {
+			run.EngineVersion = cmp.Or(run.GetEngineVersion(), part.GetEngineVersion())
+			failure := proto.CloneOf(part.GetFailure())
+			if failure != nil && (failure.GetStep() == "" || len(step.GetChildren()) == 0) {
+				failure.Step = task.Name
+			}
+			if part.GetFinishedAt() == nil {
+				obstacle = cmp.Or(obstacle, failure)
+				if state.Outcome != nil {
+					state.Patience = engine.WatchLag
+				}
+			} else if failure != nil && !step.GetOptional() && (first == nil || failure.GetTime().AsTime().Before(first.GetTime().AsTime())) {
+				first = failure
+			}
+		}
+	}
+	if run.Failure = obstacle; first != nil {
+		run.PredictedStatus = v1.RunStatus_RUN_STATUS_FAILED
+	}
+	switch outcome := state.Outcome; {
+	case outcome == nil || outcome.Failure == nil:
+	case first != nil && outcome.Failure.GetCause() == engine.StepFailed:
+		state.Outcome = engine.Ended(first)
+		state.Outcome.At = outcome.At
+	case first != nil:
+		outcome.Failure.Step, outcome.Failure.Pod = first.GetStep(), first.GetPod()
+	}
+	if state.Outcome != nil && len(scene.Parts) < len(r.Status.Children) {
+		state.Patience = engine.WatchLag
+	}
+	return state
+}
+
+// tasks lists the pipeline's tasks, from whatever names them.
+func (r *pipelineRun) tasks(parts []*v1.Run) []named {
+	resolved, inline := r.Status.PipelineSpec, r.Spec.PipelineSpec
+	all := slices.Concat(resolved.Tasks, resolved.Finally, inline.Tasks, inline.Finally)
+	for _, child := range r.Status.Children {
+		all = append(all, named{Name: child.Task})
+	}
+	for _, part := range parts {
+		all = append(all, named{Name: part.GetWorkflow()})
+	}
+	seen := map[string]bool{"": true}
+	all = slices.DeleteFunc(all, func(task named) bool {
+		repeated := seen[task.Name]
+		seen[task.Name] = true
+		return repeated
+	})
+	return all[:min(len(all), engine.MaxSteps)]
+}
+
+// step sums up the TaskRuns of one task. A matrix has several.
+func (r *pipelineRun) step(task named, parts []*v1.Run) *v1.Step {
+	step := &v1.Step{Ref: task.Name, Name: task.Name, Status: engine.Queued, Optional: task.OnError == "continue"}
+	if slices.Contains(r.Status.Skipped, named{Name: task.Name}) {
+		step.Status = engine.Skipped
+	}
+	if len(parts) == 0 {
+		return step
+	}
+	step.QueuedAt = parts[0].GetQueuedAt()
+	worst, finished := v1.RunStatus_RUN_STATUS_PASSED, parts[0].GetFinishedAt()
+	for _, part := range parts {
+		for _, child := range part.GetSteps() {
+			step.Children = append(step.Children, proto.CloneOf(child))
+		}
+		if part.GetStartedAt() != nil {
+			step.Status, step.StartedAt = engine.Running, cmp.Or(step.GetStartedAt(), part.GetStartedAt())
+		}
+		if worst = max(worst, part.GetStatus()); finished != nil && (part.GetFinishedAt() == nil || part.GetFinishedAt().AsTime().After(finished.AsTime())) {
+			finished = part.GetFinishedAt()
+		}
+	}
+	if step.FinishedAt = finished; finished != nil {
+		step.Status = taskStatus[worst]
+	}
+	return step
+}
+
+var taskStatus = map[v1.RunStatus]v1.StepStatus{
+	v1.RunStatus_RUN_STATUS_PASSED:  engine.Success,
+	v1.RunStatus_RUN_STATUS_FAILED:  engine.Failed,
+	v1.RunStatus_RUN_STATUS_ABORTED: engine.Aborted,
+}

@@ -1,0 +1,144 @@
+// Package tekton reads PipelineRuns and TaskRuns. A TaskRun that a PipelineRun owns is a part of that run.
+package tekton
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+// The kinds of a run.
+var (
+	PipelineRuns = observe.Kind{Group: "tekton.dev", Version: "v1", Kind: "PipelineRun", Resource: "pipelineruns"}
+	TaskRuns     = observe.Kind{Group: "tekton.dev", Version: "v1", Kind: "TaskRun", Resource: "taskruns"}
+)
+
+// Engine claims every PipelineRun and TaskRun.
+var Engine = engine.Engine{
+	Name:  "tekton",
+	Kinds: []observe.Kind{PipelineRuns, TaskRuns},
+	Claim: func(meta *observe.Meta) engine.Run {
+		if meta.Is(PipelineRuns) {
+			return &pipelineRun{}
+		}
+		return &taskRun{}
+	},
+	PartOf: func(meta *observe.Meta) string {
+		if owner := meta.Owner(); owner != nil && meta.Is(TaskRuns) && owner.Kind == PipelineRuns.Kind {
+			return owner.UID
+		}
+		return ""
+	},
+}
+
+type named struct {
+	Name    string `json:"name"`
+	OnError string `json:"onError"`
+}
+
+// object is the part of either kind that is read.
+type object struct {
+	Metadata struct {
+		GenerateName string `json:"generateName"`
+	} `json:"metadata"`
+	Spec struct {
+		Status   string `json:"status"`
+		Pipeline named  `json:"pipelineRef"`
+		Task     named  `json:"taskRef"`
+		specs
+	} `json:"spec"`
+	Status struct {
+		Conditions engine.Conditions `json:"conditions"`
+		Started    time.Time         `json:"startTime"`
+		Finished   time.Time         `json:"completionTime"`
+		Pod        string            `json:"podName"`
+		Steps      []stepState       `json:"steps"`
+		Skipped    []named           `json:"skippedTasks"`
+		Children   []struct {
+			Task string `json:"pipelineTaskName"`
+		} `json:"childReferences"`
+		specs
+	} `json:"status"`
+}
+
+// specs stands in the spec if it was written inline, and in the status once Tekton has resolved it.
+type specs struct {
+	PipelineSpec struct {
+		Tasks   []named `json:"tasks"`
+		Finally []named `json:"finally"`
+	} `json:"pipelineSpec"`
+	TaskSpec struct {
+		Steps []named `json:"steps"`
+	} `json:"taskSpec"`
+}
+
+// common is what both kinds of run keep.
+type common struct {
+	object
+
+	workflow, version string
+}
+
+func (c *common) read(in *observe.Input, label string) error {
+	c.object = object{}
+	if err := in.Decode(&c.object); err != nil {
+		return err
+	}
+	meta := in.Meta
+	// With an inline spec, Tekton sets the label to the run's own name.
+	template := meta.Labels[label]
+	if template == meta.Name {
+		template = ""
+	}
+	c.workflow = cmp.Or(c.Spec.Pipeline.Name, c.Spec.Task.Name, template, engine.Stem(meta.Name, c.Metadata.GenerateName))
+	c.version = strings.TrimPrefix(engine.Name(meta.Annotations["pipeline.tekton.dev/release"]), "v")
+	return nil
+}
+
+func (c *common) newRun() *v1.Run {
+	started := c.Status.Started
+	if waiting := c.Status.Conditions.Find("Unknown", "Succeeded"); waiting != nil && strings.HasSuffix(waiting.Reason, "Pending") {
+		started = time.Time{}
+	}
+	run := engine.NewRun(c.workflow, started)
+	run.EngineVersion = c.version
+	return run
+}
+
+// outcome reads the run's one condition. A failure that it does not explain has the cause StepFailed.
+func (c *common) outcome(deleting bool) *engine.Outcome {
+	if passed := c.Status.Conditions.Find("True", "Succeeded"); passed != nil {
+		return engine.Passed(cmp.Or(c.Status.Finished, passed.Since))
+	}
+	failed := c.Status.Conditions.Find("False", "Succeeded")
+	switch {
+	case failed != nil:
+		return engine.Ended(engine.Failure(causeOf(failed.Reason), failed.Reason, failed.Message, cmp.Or(c.Status.Finished, failed.Since)))
+	case deleting && causeOf(c.Spec.Status) == engine.Cancelled:
+		return engine.Ended(engine.Failure(engine.Cancelled, c.Spec.Status, "", time.Time{}))
+	default:
+		return nil
+	}
+}
+
+func causeOf(reason string) v1.FailureCause {
+	has := func(part string) bool { return strings.Contains(reason, part) }
+	switch {
+	case has("Cancelled"), has("Stopped"):
+		return engine.Cancelled
+	case has("Timeout"):
+		return engine.Deadline
+	case has("OOM"):
+		return engine.OutOfMemory
+	case has("Evicted"):
+		return engine.Evicted
+	case has("ImagePull"), has("ConfigError"), has("PodCreation"), has("CouldntGet"), has("Validation"), has("Resolution"), has("Invalid"):
+		return engine.CannotStart
+	default:
+		return engine.StepFailed
+	}
+}

@@ -1,0 +1,196 @@
+// Package testworkflow reads the Jobs of Testkube's TestWorkflows, 1.17 and 2.x.
+//
+// Steps exit with 0 whatever came of them, so results are read from termination messages. Hints in the log only add
+// detail, and the outcome is the same without them.
+package testworkflow
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/job"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+// The labels that hold an execution's id, on the Job and on every object that serves it.
+const (
+	ResourceLabel    = "testkube.io/resource"
+	RootLabel        = "testkube.io/root"
+	OldResourceLabel = "testworkflowid"
+	OldRootLabel     = "testworkflowid-root"
+)
+
+// killLag is how long to wait for the termination message of a killed container that runs several steps.
+const killLag = 5 * time.Second
+
+// Engine claims the Jobs that carry an execution's id. Parallel workers and services are helpers, which their parent
+// deletes in the middle of a run.
+var Engine = engine.Engine{
+	Name:  "testkube-workflow",
+	Kinds: []observe.Kind{observe.Jobs},
+	Claim: func(meta *observe.Meta) engine.Run {
+		if id := resourceID(meta); id != "" {
+			return &run{id: id}
+		}
+		return nil
+	},
+	Helper: func(meta *observe.Meta) bool {
+		root := cmp.Or(meta.Labels[RootLabel], meta.Labels[OldRootLabel])
+		return root != "" && resourceID(meta) != "" && root != resourceID(meta)
+	},
+}
+
+func resourceID(meta *observe.Meta) string {
+	return cmp.Or(meta.Labels[ResourceLabel], meta.Labels[OldResourceLabel])
+}
+
+type run struct {
+	job.Run
+
+	id, workflow, version string
+	plan                  *plan
+	notes                 []string
+	hints                 hints
+	stop                  *stop
+}
+
+// stop is Testkube's mark on a Job that it is about to delete.
+type stop struct {
+	code, reason string
+	version      uint64
+}
+
+func (r *run) Update(in *observe.Input) error {
+	object, err := r.Read(in)
+	if err != nil {
+		return err
+	}
+	meta := in.Meta
+	if code := meta.Annotations["testkube.io/termination-code"]; r.stop == nil && (code == "canceled" || code != "" && meta.Deletion.IsZero()) {
+		r.stop = &stop{code: code, reason: meta.Annotations["testkube.io/termination-reason"], version: meta.Version()}
+	}
+	if r.plan != nil {
+		return nil
+	}
+	annotation := func(keys ...string) (value string) {
+		for _, key := range keys {
+			value = cmp.Or(value, meta.Annotations[key], object.Spec.Template.Metadata.Annotations[key])
+		}
+		return value
+	}
+	spec, containers := annotation(specKey, oldSpecKey), object.Containers()
+	if r.plan, err = newPlan(annotation(signatureKey, oldSignatureKey), spec, containers); err != nil {
+		r.plan = plainPlan(containers)
+		r.notes = append(r.notes, engine.Message("The steps are shown as those of a plain Job: "+err.Error()+"."))
+	}
+	r.workflow = engine.Name(cmp.Or(configuredName(annotation(configKey)), meta.Labels["testkube.io/workflow-name"],
+		toolkitName(containers), r.plan.madeUpName()))
+	r.version = "1.17"
+	if spec != "" || meta.Labels[ResourceLabel] != "" {
+		r.version = "2"
+	}
+	r.version = cmp.Or(engine.ImageVersion(object.Images(), "testkube-tw-"), r.version)
+	return nil
+}
+
+func toolkitName(containers []job.Container) string {
+	for _, c := range containers {
+		for _, env := range c.Env {
+			if env.Name == "TK_WF" {
+				return env.Value
+			}
+		}
+	}
+	return ""
+}
+
+func (r *run) StepOf(_ *engine.Pod, container string) string {
+	for _, ref := range r.plan.refsOf(container) {
+		if r.plan.leaves[ref] {
+			return ref
+		}
+	}
+	return engine.InitRef
+}
+
+func (r *run) State(scene engine.Scene) engine.State {
+	plain := r.Run.State(scene)
+	pod := &engine.Pod{}
+	if len(scene.Pods) > 0 {
+		pod = scene.Pods[len(scene.Pods)-1]
+	}
+	results := r.results(pod)
+	root := r.plan.root.build(results)
+
+	run := engine.NewRun(r.workflow, engine.Earliest(pod.Scheduled, pod.Started()))
+	run.Id, run.EngineVersion, run.Targets, run.Notes = r.id, r.version, plain.Run.GetTargets(), slices.Clone(r.notes)
+	run.Initialization, run.Steps = results[engine.InitRef].into(engine.Initialization()), root.GetChildren()
+	if judge(root, results[rootRef]) == engine.Failed {
+		run.PredictedStatus = v1.RunStatus_RUN_STATUS_FAILED
+	}
+	for step := range engine.Leaves(run) {
+		if step.GetStatus() == engine.Paused {
+			run.Status = v1.RunStatus_RUN_STATUS_PAUSED
+		}
+	}
+
+	state := engine.State{Run: run, Outcome: verdict(run, root, pod)}
+	if state.Outcome == nil {
+		state.Outcome, state.Patience = r.interruption(plain, pod)
+	}
+	return state
+}
+
+// verdict returns the outcome if the steps have come to one.
+func verdict(run *v1.Run, root *v1.Step, pod *engine.Pod) *engine.Outcome {
+	init := run.GetInitialization()
+	status, culprit := root.GetStatus(), culprit(root)
+	switch {
+	case engine.Over(init.GetStatus()) && init.GetStatus() != engine.Success:
+		status, culprit = engine.Failed, init
+	case status == engine.Success || status == engine.Skipped:
+		return engine.Passed(pod.Finished())
+	case !engine.Over(status):
+		return nil
+	}
+	// A pod that failed of itself knows better than the step that it took with it.
+	failure := pod.Failure()
+	if failure == nil || failure.GetCause() == engine.Deleted || status != engine.Aborted && culprit != init {
+		failure = stepFailure(culprit)
+	}
+	failure.Step, failure.Pod = culprit.GetRef(), pod.Name
+	outcome := engine.Ended(failure)
+	outcome.At = pod.Finished()
+	if status == engine.Aborted {
+		outcome.Status = v1.RunStatus_RUN_STATUS_ABORTED
+	}
+	return outcome
+}
+
+// interruption returns the outcome of a run whose steps have none, if something else has ended it.
+func (r *run) interruption(plain engine.State, pod *engine.Pod) (*engine.Outcome, time.Duration) {
+	outcome, patience := plain.Outcome, plain.Patience
+	// Testkube also marks a Job as aborted once it finds that someone else has deleted its pod.
+	reacted := r.stop != nil && r.stop.code != "canceled" && !pod.Deleting.IsZero() && pod.DeletingVersion < r.stop.version
+	switch {
+	case r.stop != nil && !reacted && (outcome == nil || outcome.Failure.GetCause() == engine.Deleted):
+		outcome = engine.Ended(engine.Failure(engine.Cancelled, r.stop.code, r.stop.reason, time.Time{}))
+	case outcome != nil && outcome.Failure == nil:
+		return &engine.Outcome{
+			Status:  v1.RunStatus_RUN_STATUS_ABORTED,
+			At:      outcome.At,
+			Failure: engine.Failure(0, "VerdictUnknown", "The Job is complete, but the pod that holds the steps' results was not seen", outcome.At),
+		}, engine.WatchLag
+	case outcome != nil:
+		outcome.Failure.Step = ""
+	}
+	for _, c := range pod.Containers {
+		if !pod.Deleting.IsZero() && !c.Started.IsZero() && c.Exit == nil && c.Killed == nil && !r.hints.seen() && r.plan.shared(c.Name) {
+			patience = killLag
+		}
+	}
+	return outcome, patience
+}

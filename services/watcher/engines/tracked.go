@@ -1,0 +1,90 @@
+package engines
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+const maxTargets = 32
+
+// tracked is what is kept of one run.
+type tracked struct {
+	uid string
+	// claimed is set once the run's own object has been seen, and helper if that turned out to be no run.
+	claimed, helper bool
+	engine          string
+	// reader is nil before the run is claimed, and again soon after it has finished.
+	reader  engine.Run
+	members []*member
+	whole   *tracked
+	parts   []*tracked
+
+	object  *v1.Object
+	targets []string
+	// deleting is when the deletion of the object began, and requested whether AbortedAnnotation came with it.
+	deleting  time.Time
+	requested bool
+
+	// last is the latest state. Facts share it, so it is replaced and never changed.
+	last   *v1.Run
+	final  bool
+	stated uint64
+	// ending is when the run was first seen to be at its end, while that waits for other watches.
+	ending time.Time
+
+	refused  *v1.Failure
+	warnings int
+	warnedAt uint64
+	hints    int
+	journal  *Journal
+}
+
+func (r *tracked) read(in *observe.Input, object *v1.Object) {
+	r.object = object
+	r.targets = observe.Split(in.Meta.Annotations[engine.TargetsAnnotation], ",")
+	if r.deleting.IsZero() {
+		r.requested = in.Meta.Annotations[AbortedAnnotation] != ""
+		if r.deleting = in.Meta.DeletingSince(); r.deleting.IsZero() && object.GetGone() {
+			r.deleting = in.Time
+		}
+	}
+}
+
+// root returns the run that facts are about: this one, or the one that it is a part of.
+func (r *tracked) root() *tracked { return cmp.Or(r.whole, r) }
+
+func (r *tracked) scene() engine.Scene {
+	scene := engine.Scene{Deleting: !r.deleting.IsZero()}
+	for _, m := range r.members {
+		scene.Pods = append(scene.Pods, &m.Pod)
+	}
+	for _, part := range r.parts {
+		if part.last != nil {
+			scene.Parts = append(scene.Parts, part.last)
+		}
+	}
+	slices.SortFunc(scene.Parts, func(a, b *v1.Run) int {
+		return cmp.Or(a.GetQueuedAt().AsTime().Compare(b.GetQueuedAt().AsTime()), cmp.Compare(a.GetObject().GetName(), b.GetObject().GetName()))
+	})
+	return scene
+}
+
+// identify adds to an engine's state what is the same for every engine.
+func (r *tracked) identify(run *v1.Run) {
+	run.Id, run.Engine = cmp.Or(run.GetId(), r.uid), r.engine
+	run.Object, run.QueuedAt = r.object.GetRef(), r.object.GetCreatedAt()
+	targets := run.GetTargets()
+	if len(r.targets) > 0 {
+		targets = r.targets
+	}
+	run.Targets = nil
+	for _, target := range targets[:min(len(targets), maxTargets)] {
+		run.Targets = append(run.Targets, engine.Message(target))
+	}
+	run.Notes = append(run.Notes, r.journal.notes()...)
+}

@@ -1,0 +1,190 @@
+// Package engines turns the objects of every workflow engine, with their pods and warning Events, into observations
+// of runs. Each observation is the run's whole state.
+package engines
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+// AbortedAnnotation on a run's object says that its deletion was asked for, and is no kill.
+const AbortedAnnotation = "syncsleuth.io/aborted"
+
+// linger is how long a finished run's pods are still known, for the last of their logs and Events.
+const linger = 10 * time.Second
+
+// Translator is the observe.Translator of runs.
+type Translator struct {
+	// Follow, if set, is told once of each container that has started in a run. It must not block.
+	Follow func(Log)
+
+	kinds []observe.Kind
+	// runs is by the UID of the run's object, and pods by namespace and name, which is all that a log line has.
+	runs map[string]*tracked
+	pods map[podKey]*member
+	// due holds the runs that have an alarm, the earliest of which is not before next.
+	due  map[*tracked]time.Time
+	next time.Time
+	// early holds the warnings that came before the object that they are about.
+	early []warning
+	// listing is set while lists are under way. A run's pods may then be a long way behind it.
+	listing bool
+	now     time.Time
+	out     *observe.Emitter
+}
+
+// New returns a translator that knows of no run yet.
+func New() *Translator {
+	return &Translator{kinds: RunKinds(), runs: map[string]*tracked{}, pods: map[podKey]*member{}, due: map[*tracked]time.Time{}}
+}
+
+// Kinds lists the kinds of runs, then pods and Events.
+func (t *Translator) Kinds() []observe.Kind {
+	return append(slices.Clone(t.kinds), observe.Pods, observe.Events)
+}
+
+// Translate takes one input.
+func (t *Translator) Translate(in *observe.Input, out *observe.Emitter) error {
+	t.out, t.now = out, engine.Latest(t.now, in.Time)
+	switch heartbeat, _ := in.Marker.(*v1.Heartbeat); {
+	case in.Type == observe.ListStarted:
+		t.listing = true
+	case in.Type == observe.End || heartbeat.GetSynced():
+		t.listing = false
+	}
+	t.ring(in.Type == observe.End)
+
+	switch {
+	case in.Type == observe.Log:
+		t.readLog(in)
+	case in.Meta == nil:
+	case in.Meta.Is(observe.Pods):
+		return t.readPod(in)
+	case in.Meta.Is(observe.Events):
+		return t.readEvent(in)
+	default:
+		return t.readRun(in)
+	}
+	return nil
+}
+
+func (t *Translator) readRun(in *observe.Input) error {
+	if in.Type == observe.Vanished {
+		if r := t.runs[in.Meta.UID]; r != nil {
+			t.forget(r)
+		}
+		return nil
+	}
+	r := t.track(in.Meta.UID)
+	if !r.claimed {
+		t.claim(r, in.Meta)
+	}
+	if r.reader != nil {
+		if err := r.reader.Update(in); err != nil {
+			if r.object == nil {
+				t.forget(r)
+			}
+			return err
+		}
+	}
+	if r.helper {
+		if in.Type == observe.Deleted {
+			t.forget(r)
+		}
+		return nil
+	}
+	r.read(in, t.out.Object(in))
+	t.refresh(r, trigger{listed: in.Listed, restate: in.Listed})
+	t.retryWarnings()
+	if r.reader == nil && r.object.GetGone() {
+		t.forget(r)
+	}
+	return nil
+}
+
+// track returns the run with that UID. A pod or a part may bring it into being before its own object is seen.
+func (t *Translator) track(uid string) *tracked {
+	r := t.runs[uid]
+	if r == nil {
+		r = &tracked{uid: uid}
+		t.runs[uid] = r
+	}
+	return r
+}
+
+func (t *Translator) claim(r *tracked, meta *observe.Meta) {
+	r.claimed = true
+	for _, e := range all {
+		if !slices.ContainsFunc(e.Kinds, meta.Is) {
+			continue
+		}
+		if e.Helper != nil && e.Helper(meta) {
+			break
+		}
+		if r.reader = e.Claim(meta); r.reader != nil {
+			if r.engine = e.Name; e.PartOf != nil && e.PartOf(meta) != "" {
+				r.whole = t.track(e.PartOf(meta))
+				r.whole.parts = append(r.whole.parts, r)
+			}
+			return
+		}
+	}
+	r.helper = true
+	t.release(r)
+}
+
+// alarm has the run looked at again, in place of any earlier wish.
+func (t *Translator) alarm(r *tracked, at time.Time) {
+	t.due[r], t.next = at, engine.Earliest(t.next, at)
+}
+
+// ring attends to the alarms that are due, or to all of them.
+func (t *Translator) ring(everything bool) {
+	if !everything && (t.listing || t.next.IsZero() || t.now.Before(t.next)) {
+		return
+	}
+	t.next = time.Time{}
+	// Parts go first, as their ends bear on the whole. The rest of the order only makes a replay repeatable.
+	for _, r := range slices.SortedFunc(maps.Keys(t.due), func(a, b *tracked) int {
+		return cmp.Or(len(a.parts)-len(b.parts), t.due[a].Compare(t.due[b]), cmp.Compare(a.uid, b.uid))
+	}) {
+		at, set := t.due[r]
+		switch {
+		case !set:
+		case !everything && t.now.Before(at):
+			t.next = engine.Earliest(t.next, at)
+		case !r.final:
+			delete(t.due, r)
+			t.refresh(r, trigger{listed: r.object.GetListed(), impatient: everything})
+		case r.object.GetGone():
+			t.forget(r)
+		default:
+			t.release(r)
+		}
+	}
+}
+
+// release frees all but what it takes to state a finished run again.
+func (t *Translator) release(r *tracked) {
+	for _, m := range r.members {
+		t.unindex(m)
+	}
+	r.reader, r.members, r.parts = nil, nil, nil
+	delete(t.due, r)
+}
+
+func (t *Translator) forget(r *tracked) {
+	t.release(r)
+	delete(t.runs, r.uid)
+	if whole := r.whole; whole != nil && !whole.claimed {
+		if whole.parts = slices.DeleteFunc(whole.parts, func(part *tracked) bool { return part == r }); len(whole.parts) == 0 {
+			t.forget(whole)
+		}
+	}
+}
