@@ -1,0 +1,94 @@
+package client_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/client"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+)
+
+func ExampleClient_Findings() {
+	c, err := client.Connect(os.Getenv("NATS_URL"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	err = c.Findings(ctx, "billing-tickets", client.FindingFilter{Project: "billing"},
+		func(_ context.Context, e event.Event, f *v1.Finding) error {
+			fmt.Println(e.Type.Short(), f.GetRule(), f.GetSummary())
+			stop() // A real program goes on.
+			return nil
+		})
+	if err != nil {
+		log.Print(err)
+	}
+	// Output: finding.opened run-killed Job api-smoke was killed by Argo CD
+}
+
+func ExampleClient_Syncs() {
+	c, err := client.Connect(os.Getenv("NATS_URL"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	err = c.Syncs(ctx, "deploy-markers", client.SyncFilter{}, func(_ context.Context, e event.Event, s *v1.Sync) error {
+		if e.Type == event.SyncFinished {
+			fmt.Println(s.GetApplication().GetName(), s.GetPhase(), s.GetRevisions(), s.GetImages())
+			stop()
+		}
+		return nil
+	})
+	if err != nil {
+		log.Print(err)
+	}
+	// Output: billing Succeeded [4f2a91c] [billing:1.4]
+}
+
+func ExampleClient_Runs() {
+	c, err := client.Connect(os.Getenv("NATS_URL"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	err = c.Runs(ctx, "test-report", client.RunFilter{Namespace: "tests"}, func(_ context.Context, e event.Event, r *v1.Run) error {
+		if e.Type == event.RunFinished {
+			fmt.Println(r.GetWorkflow(), r.GetStatus())
+			stop()
+		}
+		return nil
+	})
+	if err != nil {
+		log.Print(err)
+	}
+	// Output: api-smoke RUN_STATUS_ABORTED
+}
+
+func ExampleClient_OpenFindings() {
+	c, err := client.Connect(os.Getenv("NATS_URL"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	findings, err := c.OpenFindings(context.Background())
+	if err != nil {
+		log.Print(err)
+	}
+	for _, f := range findings {
+		fmt.Println(f.GetSeverity(), f.GetSummary())
+	}
+	// Output: SEVERITY_CRITICAL Job api-smoke was killed by Argo CD
+}

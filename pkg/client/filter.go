@@ -1,0 +1,71 @@
+package client
+
+import (
+	"strings"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+)
+
+// FindingFilter selects findings. A field left empty selects all.
+type FindingFilter struct {
+	Partition string
+	// Project is the Argo CD project that all of the finding's Applications are in.
+	Project string
+	// MinSeverity selects events by the severity that the finding has then. A finding whose severity falls below it
+	// goes out of sight, and so does its resolution.
+	MinSeverity v1.Severity
+	Rule        string
+}
+
+// SyncFilter selects syncs. A field left empty selects all.
+type SyncFilter struct {
+	Partition string
+	// Cluster is where Argo CD runs, not where it deploys.
+	Cluster string
+}
+
+// RunFilter selects runs. A field left empty selects all.
+type RunFilter struct {
+	Partition string
+	Cluster   string
+	Namespace string
+}
+
+func (f FindingFilter) subjects() []string {
+	if f.MinSeverity <= v1.Severity_SEVERITY_INFO {
+		return []string{pattern("findings", f.Partition, f.Project, "", f.Rule)}
+	}
+	var subjects []string
+	for s := min(f.MinSeverity, v1.Severity_SEVERITY_CRITICAL); s <= v1.Severity_SEVERITY_CRITICAL; s++ {
+		subjects = append(subjects, pattern("findings", f.Partition, f.Project, event.SeverityName(s), f.Rule))
+	}
+	return subjects
+}
+
+func (f SyncFilter) subjects() []string {
+	return []string{
+		pattern("activity", f.Partition, f.Cluster, "sync", "finished"),
+		pattern("activity", f.Partition, f.Cluster, "sync", "started"),
+	}
+}
+
+func (f RunFilter) subjects() []string {
+	return []string{pattern("runs", f.Partition, f.Cluster, f.Namespace, "")}
+}
+
+// pattern writes empty values as wildcards, and those at the end as ">".
+func pattern(stream string, values ...string) string {
+	subject := "syncsleuth." + stream
+	for i, value := range values {
+		switch {
+		case strings.Join(values[i:], "") == "":
+			return subject + ".>"
+		case value == "":
+			subject += ".*"
+		default:
+			subject += "." + event.Token(value)
+		}
+	}
+	return subject
+}
