@@ -121,7 +121,7 @@ func (f *Fold) withdraw(c *claim, ending rule.Ending) bool {
 			c.Lapses = f.world.Latest.Add(cmp.Or(c.Linger, rule.Settle))
 			c.Ending = rule.Ending{Resolution: fixed, Reason: cmp.Or(c.Fixed, "It no longer holds.")}
 		}
-		if c.Ending = cmp.Or(ending, c.Ending); c.Ending.Resolution != retracted {
+		if c.Ending = cmp.Or(ending, c.Ending); !c.Ending.Prompt {
 			return false
 		}
 	}

@@ -77,4 +77,4 @@ func (f *Fold) configure(data *v1.Settings) {
 	}
 }
 
-var turnedOff = rule.Ending{Resolution: quiet, Reason: "The rule was turned off."}
+var turnedOff = rule.Ending{Resolution: quiet, Reason: "The rule was turned off.", Prompt: true}

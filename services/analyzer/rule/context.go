@@ -31,6 +31,8 @@ type Outcome struct {
 type Ending struct {
 	Resolution v1.Resolution `json:",omitempty"`
 	Reason     string        `json:",omitempty"`
+	// Prompt ends a condition without its Linger.
+	Prompt bool `json:",omitempty"`
 }
 
 // Ledger is the fold's side of a Context.
@@ -68,7 +70,12 @@ func (c *Context) WakeAt(at time.Time) {
 
 // End says why the claims that this Check does not repeat have stopped holding.
 func (c *Context) End(resolution v1.Resolution, reason string) {
-	c.Outcome.Ending = Ending{resolution, reason}
+	c.Outcome.Ending = Ending{Resolution: resolution, Reason: reason}
+}
+
+// EndNow is End for conditions that are known to be over, and so need not linger.
+func (c *Context) EndNow(resolution v1.Resolution, reason string) {
+	c.Outcome.Ending = Ending{Resolution: resolution, Reason: reason, Prompt: true}
 }
 
 // Recheck has this rule check another subject next, which may be of a kind that the rule made up.

@@ -59,7 +59,9 @@ func (w *World) WhoDeleted(object *Object) Blame {
 func (w *World) WhoEnded(run *Run) (Blame, bool) {
 	object, failure := w.ObjectOf(run), run.GetFailure()
 	cutOff := failure.GetCause() == v1.FailureCause_FAILURE_CAUSE_DELETED
-	if object == nil || !cutOff && (run.Final() || object.Deletion == nil) {
+	// An engine's webhook calls a prune an abort, and may get its word in first.
+	unexplained := run.GetStatus() == v1.RunStatus_RUN_STATUS_ABORTED && failure.GetCause() == v1.FailureCause_FAILURE_CAUSE_UNSPECIFIED
+	if object == nil || !cutOff && (run.Final() && !unexplained || object.Deletion == nil) {
 		return Blame{}, false
 	}
 	ref := object.GetRef()

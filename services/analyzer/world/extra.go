@@ -1,6 +1,7 @@
 package world
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,8 @@ type Extra struct {
 	Health string    `json:",omitempty"`
 	// Spared is true once a sync has skipped it for its Prune=false.
 	Spared bool `json:",omitempty"`
+	// Counted is true if it was last seen to make the Application OutOfSync, so that it lacks IgnoreExtraneous.
+	Counted bool `json:",omitempty"`
 }
 
 // Resolve sharpens an origin with what the object itself shows, if it was seen.
@@ -36,7 +39,7 @@ func (o Origin) Resolve(object *Object, app *Application) Origin {
 	switch {
 	case object == nil || o == OriginGit:
 		return o
-	case object.GetApplied() || strings.HasPrefix(object.GetCreator(), "argocd") || object.selfTracked():
+	case object.GetApplied() || strings.HasPrefix(object.GetCreator(), "argocd") || object.GetCreator() == "" && object.selfTracked():
 		return OriginGit
 	case o == OriginUnknown && object.GetCreator() == "" && (app == nil || HasOption(app.State.GetPolicy().GetOptions(), "ServerSideApply=true")):
 		// With managedFields stripped, a server-side apply leaves no trace on the object.
@@ -57,11 +60,14 @@ func (w *World) noteExtras(app *Application, fact Fact) {
 		if !status.GetRequiresPruning() || status.GetHook() || status.GetStatus() != "OutOfSync" {
 			continue
 		}
-		extra := app.extra(app.Locate(status), app.State.GetObject().GetListed(), fact)
+		extra := w.extra(app, app.Locate(status), app.State.GetObject().GetListed(), fact)
 		if !extra.Left.IsZero() {
-			extra.Appeared, extra.Left, extra.Spared = fact, time.Time{}, false
+			*extra = Extra{Ref: extra.Ref, Origin: extra.Origin, Appeared: fact}
 		}
 		extra.Health = status.GetHealth()
+		if synced := app.State.GetSyncStatus() == "Synced"; synced || !slices.ContainsFunc(app.State.GetUnsettled(), drifted) {
+			extra.Counted = !synced
+		}
 		if listed == nil {
 			listed = map[*Extra]bool{}
 		}
@@ -74,13 +80,18 @@ func (w *World) noteExtras(app *Application, fact Fact) {
 	}
 }
 
-// extra finds or adds an Extra. After a list, which may hide a commit and its revert, a new one has no known origin.
-func (a *Application) extra(ref *v1.ObjectRef, listed bool, fact Fact) *Extra {
+func drifted(status *v1.ResourceStatus) bool {
+	return status.GetStatus() == "OutOfSync" && !status.GetRequiresPruning() && !status.GetHook()
+}
+
+// extra finds or adds an Extra. A new one has no known origin after a list, which may hide a commit and its revert, or
+// under annotation tracking, where a copied marker is harmless.
+func (w *World) extra(a *Application, ref *v1.ObjectRef, listed bool, fact Fact) *Extra {
 	place := PlaceOf(ref)
 	extra := a.Extras[place]
 	if extra == nil {
 		extra = &Extra{Ref: ref, Appeared: fact}
-		if a.Inventory != nil && !a.Inventory.GetTruncated() && !listed {
+		if a.Inventory != nil && !a.Inventory.GetTruncated() && !listed && w.InstanceOf(a).Tracking().ByLabel {
 			extra.Origin = OriginRuntime
 		}
 		if a.Extras == nil {

@@ -81,6 +81,16 @@ func (t Tracking) Marker(object *v1.Object) string {
 	return marker
 }
 
+// TrackingKnown reports whether every instance's tracking is known, so that an object with no tracker has none.
+func (w *World) TrackingKnown() bool {
+	for _, instance := range w.Instances {
+		if !instance.Tracking().Known {
+			return false
+		}
+	}
+	return len(w.Instances) > 0
+}
+
 // InstanceOf returns the instance that manages an Application, or nil if it was not found.
 func (w *World) InstanceOf(app *Application) *Instance {
 	return w.Instances[KindInstance.Subject(app.Subject.Cluster(), w.InstanceNamespace(app))]

@@ -124,11 +124,11 @@ func (w *World) noteResult(app *Application, result *v1.ResourceResult) {
 	case result.GetStatus() == "Pruned":
 		w.noteAct(app, result, MechanismPrune)
 	case result.GetStatus() == "PruneSkipped" && strings.Contains(result.GetMessage(), "no prune"):
-		app.extra(app.locateResult(result), sync.GetListed(), sync.Last).Spared = true
+		w.extra(app, app.locateResult(result), sync.GetListed(), sync.Last).Spared = true
 	case result.GetStatus() == "Synced":
 		if app.Inventory != nil && !app.Declares(result) {
 			// A rollback, or a sync to another revision, applies objects that the target revision never lists.
-			extra := app.extra(app.locateResult(result), false, sync.Last)
+			extra := w.extra(app, app.locateResult(result), false, sync.Last)
 			if extra.Origin = OriginGit; app.Unsettled(result) == nil {
 				extra.Left = sync.Last.Time
 			}
@@ -159,7 +159,7 @@ func (w *World) noteAct(app *Application, result *v1.ResourceResult, mechanism M
 	}
 	act := &Act{Mechanism: mechanism, App: w.Ref(app), Sync: app.Sync.brief(), Result: result}
 	if mechanism == MechanismPrune {
-		extra := app.extra(ref, app.Sync.GetListed(), app.Sync.Last)
+		extra := w.extra(app, ref, app.Sync.GetListed(), app.Sync.Last)
 		if app.Unsettled(result) == nil && extra.Left.IsZero() {
 			extra.Left = app.Sync.Last.Time
 		}

@@ -1,0 +1,89 @@
+package rule
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+// This file words what findings say about runs.
+
+// RunName returns "Job tests/661036dd (test api-smoke)".
+func RunName(run *world.Run) string {
+	object, workflow := run.GetObject(), run.GetWorkflow()
+	name := Object(object)
+	if object.GetKind() == "" {
+		name = "Run " + Path(object)
+	}
+	if workflow == "" || workflow == object.GetName() || strings.HasPrefix(workflow, "unnamed-") {
+		return name
+	}
+	noun := "workflow"
+	switch run.GetEngine() {
+	case "testkube-test":
+		noun = "test"
+	case "tekton":
+		noun = "pipeline"
+	case "job":
+		noun = "a run of"
+	}
+	return fmt.Sprintf("%s (%s %s)", name, noun, workflow)
+}
+
+// Progress returns how far a run had got at a time: `40 s into the step "Run tests"`, or `3 s into the run`.
+func Progress(run *world.Run, at time.Time) string {
+	if step := CurrentStep(run); step != nil {
+		name := "the step " + strconv.Quote(step.GetName())
+		if step.GetStartedAt() == nil {
+			return "before " + name
+		}
+		return Span(at.Sub(step.GetStartedAt().AsTime())) + " into " + name
+	}
+	return Span(at.Sub(run.Begun())) + " into the run"
+}
+
+// CurrentStep returns the step that failed or was cut off, or else the one that runs. It is nil for a run that is
+// just one container, whose name would add nothing.
+func CurrentStep(run *world.Run) *v1.Step {
+	var leaves []*v1.Step
+	var walk func([]*v1.Step)
+	walk = func(steps []*v1.Step) {
+		for _, step := range steps {
+			if walk(step.GetChildren()); len(step.GetChildren()) == 0 {
+				leaves = append(leaves, step)
+			}
+		}
+	}
+	walk(run.GetSteps())
+	if len(leaves) == 1 && (run.GetEngine() == "job" || run.GetEngine() == "testkube-test") {
+		return nil
+	}
+	ref := run.GetFailure().GetStep()
+	for _, step := range leaves {
+		running := step.GetStatus() == v1.StepStatus_STEP_STATUS_RUNNING || step.GetStatus() == v1.StepStatus_STEP_STATUS_PAUSED
+		if step.GetName() != "" && (step.GetRef() == ref || !run.Final() && running) {
+			return step
+		}
+	}
+	return nil
+}
+
+// Started is the evidence that a run began.
+func Started(run *world.Run) *v1.Evidence {
+	return SawAt(run.Begun(), run.First, "%s was created", RunName(run))
+}
+
+// EndedAt is when a final run ended.
+func EndedAt(run *world.Run) time.Time { return When(run.GetFinishedAt(), run.Ended) }
+
+// WithTail adds the end of the run's log to the evidence, if the watcher relayed it.
+func WithTail(evidence []*v1.Evidence, run *world.Run, at time.Time) []*v1.Evidence {
+	if len(run.Tail) == 0 {
+		return evidence
+	}
+	return append(evidence, SawAt(at, world.Fact{}, "The run's log ends:\n%s", strings.Join(run.Tail, "\n")))
+}

@@ -1,0 +1,153 @@
+// Package blind says when silence does not mean that all is well.
+package blind
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+//go:embed help.md
+var help string
+
+// Rule is blind.
+var Rule = rule.Rule{
+	Name:      "blind",
+	Help:      help,
+	Subjects:  []world.Kind{world.KindCluster},
+	Durations: map[string]time.Duration{"unreachable": time.Minute, "gap": time.Hour},
+	Check:     check,
+}
+
+// memory keeps the heartbeat that first showed the present trouble, so that each later one does not update the finding.
+type memory struct{ Since world.Fact }
+
+func check(c *rule.Context) {
+	cluster := c.World.Clusters[c.Subject.Cluster()]
+	claim := rule.Claim{Key: cluster.Name, Severity: rule.Warning, Confidence: rule.Proven, Fixed: "The watcher sees all that it should again."}
+	gaps := recentGaps(c, cluster)
+	forbidden, failing := troubled(cluster, v1.WatchState_WATCH_STATE_FORBIDDEN), troubled(cluster, v1.WatchState_WATCH_STATE_FAILING)
+	var since world.Fact
+	if len(forbidden)+len(failing) == 0 {
+		c.Forget()
+	} else {
+		m := rule.Remember[memory](c, c.Subject)
+		m.Since = cmp.Or(m.Since, cluster.Heartbeat)
+		since = m.Since
+		c.WakeAt(since.Time.Add(c.Duration("unreachable")))
+	}
+
+	switch {
+	case cluster.Silent() && cluster.Heartbeat.ID != "":
+		silent(&claim, cluster)
+	case len(forbidden) > 0:
+		refused(&claim, cluster, forbidden, since)
+	case len(failing) > 0 && !c.Now().Before(since.Time.Add(c.Duration("unreachable"))):
+		unreachable(&claim, cluster, failing, since)
+	case len(gaps) > 0:
+		interrupted(&claim, cluster, gaps)
+	default:
+		if len(cluster.Gaps) > 0 {
+			c.End(v1.Resolution_RESOLUTION_QUIET, "Nothing has been lost since.")
+		}
+		return
+	}
+	for _, gap := range gaps {
+		from, to := gap.GetFrom().AsTime(), gap.GetTo().AsTime()
+		claim.Evidence = append(claim.Evidence, rule.SawAt(to, gap.Fact, "Changes from %s to %s may be lost, because %s",
+			from.Format(time.RFC3339), to.Format(time.RFC3339), gap.GetReason()))
+	}
+	c.Claim(claim)
+}
+
+func recentGaps(c *rule.Context, cluster *world.Cluster) []*world.Gap {
+	var gaps []*world.Gap
+	for _, gap := range cluster.Gaps {
+		if until := gap.Fact.Time.Add(c.Duration("gap")); until.After(c.Now()) {
+			gaps = append(gaps, gap)
+			c.WakeAt(until)
+		}
+	}
+	return gaps
+}
+
+func troubled(cluster *world.Cluster, state v1.WatchState) []*v1.Watch {
+	return slices.DeleteFunc(cluster.Troubled(), func(watch *v1.Watch) bool { return watch.GetState() != state })
+}
+
+func silent(claim *rule.Claim, cluster *world.Cluster) {
+	claim.Cause, claim.Since = "watcher-silent", cluster.Heartbeat.Time
+	claim.Summary = fmt.Sprintf("The watcher of cluster %s has stopped reporting, so incidents there go unseen", cluster.Name)
+	claim.Evidence = []*v1.Evidence{rule.Saw(cluster.Heartbeat, "The watcher of cluster %s sent its last heartbeat", cluster.Name)}
+	claim.Fix = &v1.Fix{Steps: []string{
+		"Check that the watcher's pod runs, and read its log: it says so when it cannot reach NATS.",
+		"If the cluster was retired, this resolves by itself after a week.",
+	}}
+}
+
+func unreachable(claim *rule.Claim, cluster *world.Cluster, watches []*v1.Watch, since world.Fact) {
+	claim.Cause, claim.Since = "watcher-silent", since.Time
+	claim.Summary = fmt.Sprintf("The watcher of cluster %s gets no answer from the API server, so incidents there go unseen", cluster.Name)
+	claim.Evidence = []*v1.Evidence{rule.Saw(since, "Watching %s fails: %s", resources(watches), watches[0].GetError())}
+	claim.Fix = &v1.Fix{Steps: []string{"Check the API server, and the watcher's network path and credentials. `syncsleuth doctor` tries them."}}
+}
+
+func refused(claim *rule.Claim, cluster *world.Cluster, watches []*v1.Watch, since world.Fact) {
+	claim.Cause, claim.Since, claim.Settles = "forbidden", since.Time, true // A new role takes a moment to reach every API server.
+	claim.Summary = fmt.Sprintf("The watcher of cluster %s may not read %s, so the rules that need that are blind", cluster.Name, resources(watches))
+	var snippet []string
+	for _, watch := range watches {
+		where := "in all namespaces"
+		if watch.GetNamespace() != "" {
+			where = "in namespace " + watch.GetNamespace()
+		}
+		claim.Evidence = append(claim.Evidence, rule.Saw(since, "The API server refused to list or watch %s %s", resource(watch), where))
+		entry := fmt.Sprintf("- apiGroups: [%q]\n  resources: [%s]\n  verbs: [get, list, watch]\n", watch.GetGroup(), watch.GetResource())
+		if watch.GetKind() == "ConfigMap" {
+			entry += "  resourceNames: [argocd-cm]\n"
+		}
+		if !slices.Contains(snippet, entry) {
+			snippet = append(snippet, entry)
+		}
+	}
+	claim.Fix = &v1.Fix{
+		Steps:   []string{"Add this to the rules of the watcher's Role or ClusterRole. It needs no restart:", "Or limit the watcher to the namespaces that it may read, with --namespace."},
+		Snippet: strings.Join(snippet, ""), SnippetStep: 1,
+	}
+}
+
+func interrupted(claim *rule.Claim, cluster *world.Cluster, gaps []*world.Gap) {
+	last := gaps[len(gaps)-1]
+	where := "in cluster " + cluster.Name
+	if cluster.Name == "" {
+		where = "on the way to the analyzer"
+	}
+	claim.Cause, claim.Count = "gap", len(gaps)
+	claim.Since, claim.Last = gaps[0].GetFrom().AsTime(), last.GetTo().AsTime()
+	claim.Summary = fmt.Sprintf("Changes %s were lost for %s, so an incident in that time may have gone unseen",
+		where, rule.Span(last.GetTo().AsTime().Sub(last.GetFrom().AsTime())))
+	claim.Fix = &v1.Fix{Steps: []string{
+		"The present state is known again. If a run vanished in that time, look at its Application's last operation.",
+		"A second replica of the service that was away covers for it.",
+	}}
+}
+
+func resource(watch *v1.Watch) string {
+	return strings.TrimSuffix(watch.GetResource()+"."+watch.GetGroup(), ".")
+}
+
+func resources(watches []*v1.Watch) string {
+	names := make([]string, len(watches))
+	for i, watch := range watches {
+		names[i] = resource(watch)
+	}
+	slices.Sort(names)
+	return rule.List(slices.Compact(names))
+}

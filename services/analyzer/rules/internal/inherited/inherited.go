@@ -1,0 +1,106 @@
+// Package inherited holds what three rules share about an object that got Argo CD's tracking label from whatever made
+// it: how to say so, how to mend it, and how to tell that it was mended.
+package inherited
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+// Cause is the cause of every such finding.
+const Cause = "inherited-tracking"
+
+// Case is one such object.
+type Case struct {
+	World *world.World
+	App   *v1.ApplicationRef
+	Ref   *v1.ObjectRef
+	// Object is nil if only the Application's status tells of it. Appeared is then when that first did.
+	Object   *world.Object
+	Appeared world.Fact
+}
+
+// Scope is the objects of one kind that one Application tracks. A finding about a prune absorbs the risk in its scope.
+func Scope(app *v1.ApplicationRef, r world.Resource) world.Subject {
+	return world.Kind("tracked").Subject(app.GetCluster(), app.GetNamespace(), app.GetName(), r.GetGroup(), r.GetKind())
+}
+
+func (c Case) instance() *world.Instance {
+	return c.World.Instances[world.KindInstance.Subject(c.App.GetCluster(), c.App.GetInstance())]
+}
+
+func (c Case) run() *world.Run {
+	if c.Object == nil {
+		return nil
+	}
+	return c.World.Runs[c.Object.Run]
+}
+
+// marker returns "the label app.kubernetes.io/instance=billing".
+func (c Case) marker() string {
+	tracking := c.instance().Tracking()
+	value := c.App.GetName()
+	if c.App.GetNamespace() != c.App.GetInstance() {
+		value = c.App.GetNamespace() + "_" + value
+	}
+	if c.Object == nil && tracking.ByLabel || c.Object != nil && c.Object.GetLabels()[tracking.LabelKey] == value {
+		return "the label " + tracking.LabelKey + "=" + value
+	}
+	return "Argo CD's tracking marker"
+}
+
+// Marked is the evidence that the object came to be, with a marker that it should not have.
+func (c Case) Marked() *v1.Evidence {
+	if c.Object == nil {
+		return rule.Saw(c.Appeared, "%s turned up in Application %s with %s, though Git never declared it",
+			rule.Object(c.Ref), rule.Path(c.App), c.marker())
+	}
+	m, by := c.maker(), ""
+	if name := cmp.Or(m.name, c.Object.GetCreator()); name != "" {
+		by = " by " + name
+	}
+	source := ", though Git does not declare it"
+	if m.copiesFrom != "" {
+		source = " copied from its " + m.copiesFrom
+	}
+	return rule.SawAt(rule.When(c.Object.GetCreatedAt(), c.Object.First), c.Object.First, "%s was created%s, with %s%s",
+		rule.Object(c.Ref), by, c.marker(), source)
+}
+
+// Mended says why an object of the sort that was pruned is now safe, or returns "".
+func Mended(w *world.World, object *world.Object) string {
+	name := rule.Object(object.GetRef())
+	switch {
+	case object.Deletion != nil:
+		return ""
+	case object.Protected():
+		return name + " has Prune=false and IgnoreExtraneous, so Argo CD leaves it alone."
+	case w.TrackingKnown() && !slices.ContainsFunc(w.Trackers(object.Object), func(app *world.Application) bool {
+		return object.Prunable(w.InstanceOf(app).Tracking())
+	}):
+		return "Argo CD does not take " + name + " for one of its own."
+	}
+	return ""
+}
+
+// CureFromStatus reports the cures, each named by its Scope, that an Application's status and instance show.
+func CureFromStatus(c *rule.Context, app *world.Application) {
+	if len(app.Extras) == 0 {
+		return
+	}
+	instance, ref := c.World.InstanceOf(app), c.World.Ref(app)
+	for _, place := range slices.Sorted(maps.Keys(app.Extras)) {
+		extra := app.Extras[place]
+		switch cure, tracking := string(Scope(ref, extra.Ref)), instance.Tracking(); {
+		case tracking.Known && !tracking.ByLabel:
+			c.Cure(cure, instance.Fact.Time, "Argo CD now tracks by annotation, where a copied label means nothing.")
+		case extra.Spared && !extra.Counted && extra.Left.IsZero():
+			c.Cure(cure, extra.Appeared.Time, "A sync spared "+rule.Object(extra.Ref)+", and the Application stays Synced with it.")
+		}
+	}
+}

@@ -1,0 +1,120 @@
+// Package rundisturbed finds runs that failed while a sync rolled what they may have been using.
+package rundisturbed
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+//go:embed help.md
+var help string
+
+// Rule is run-disturbed.
+var Rule = rule.Rule{
+	Name:     "run-disturbed",
+	Help:     help,
+	Subjects: []world.Kind{world.KindRun},
+	Check:    check,
+}
+
+func check(c *rule.Context) {
+	run := c.Run()
+	if run.GetStatus() == v1.RunStatus_RUN_STATUS_PASSED {
+		if cure := run.WorkflowKey(); c.Awaits(cure) {
+			c.Cure(cure, rule.EndedAt(run), rule.RunName(run)+" passed.")
+		}
+		return
+	}
+	if !couldBeDisturbed(c, run) {
+		return
+	}
+	namespace := world.KindRollouts.Subject(run.GetObject().GetCluster(), run.GetObject().GetNamespace())
+	targets := c.Targets(run, world.KindApplication)
+	for _, set := range c.Targets(run, world.KindApplicationSet) {
+		for _, app := range c.World.Owned(set) {
+			targets = append(targets, app.Subject)
+		}
+	}
+	c.Follow(namespace)
+	c.Follow(targets...)
+
+	var rollouts []*world.Rollout
+	for _, target := range targets {
+		if app := c.World.Applications[target]; app != nil {
+			rollouts = append(rollouts, app.Rollouts...)
+		}
+	}
+	claimed := map[world.Subject]bool{}
+	for _, rollout := range append(rollouts, c.World.Rollouts[namespace]...) {
+		if app := world.ApplicationOf(rollout.App); !claimed[app] && during(run, rollout) && replacedPods(c.World, rollout) {
+			claimed[app] = true
+			c.Claim(newClaim(c, run, rollout, slices.Contains(targets, app)))
+		}
+	}
+}
+
+// couldBeDisturbed leaves out the failures that explain themselves, and hooks, which are meant to run during a sync.
+func couldBeDisturbed(c *rule.Context, run *world.Run) bool {
+	cause := run.GetFailure().GetCause()
+	failed := run.GetStatus() == v1.RunStatus_RUN_STATUS_FAILED && cause == v1.FailureCause_FAILURE_CAUSE_UNSPECIFIED ||
+		cause == v1.FailureCause_FAILURE_CAUSE_STEP_FAILED || cause == v1.FailureCause_FAILURE_CAUSE_DEADLINE
+	if !run.Final() || !failed {
+		return false
+	}
+	object := c.World.ObjectOf(run)
+	return object == nil || object.GetHook() == ""
+}
+
+func span(sync *world.Sync) (from, to time.Time) {
+	return rule.When(sync.GetStartedAt(), sync.Began), rule.When(sync.GetFinishedAt(), sync.Last)
+}
+
+func during(run *world.Run, rollout *world.Rollout) bool {
+	from, to := span(rollout.Sync)
+	return from.Before(rule.EndedAt(run)) && to.After(run.Begun())
+}
+
+// replacedPods is false if the workload was watched through the sync and its pod template did not change.
+func replacedPods(w *world.World, rollout *world.Rollout) bool {
+	from, _ := span(rollout.Sync)
+	workload := w.Object(rollout.Workload)
+	return workload == nil || workload.GetTemplateHash() == "" || workload.First.Time.After(from) ||
+		workload.Last.Time.Before(from) || workload.Rolled.Time.After(from.Add(-time.Second))
+}
+
+func newClaim(c *rule.Context, run *world.Run, rollout *world.Rollout, targeted bool) rule.Claim {
+	name, workload, app := rule.RunName(run), rule.Object(rollout.Workload), rollout.App
+	_, rolled := span(rollout.Sync)
+	ended := rule.EndedAt(run)
+	severity, relation := rule.Info, "in the run's namespace"
+	if targeted {
+		severity, relation = rule.Warning, "which the run names as a target"
+	}
+	return rule.Claim{
+		Key: run.WorkflowKey() + "|" + string(world.ApplicationOf(app)), Occurrence: run.GetId(), Since: ended, Settles: true,
+		Cause: "rollout", Severity: severity, Confidence: rule.Suspected,
+		Applications: []*v1.ApplicationRef{app}, Affected: []*v1.ObjectRef{run.GetObject(), rollout.Workload},
+		Summary: fmt.Sprintf("%s failed, and a sync rolled %s while it ran", name, workload),
+		Evidence: rule.WithTail([]*v1.Evidence{
+			rule.Started(run),
+			rule.Began(app, rollout.Sync),
+			rule.SawAt(rolled, rollout.Sync.Last, "The sync changed %s, %s", workload, relation),
+			rule.SawAt(ended, run.Ended, "%s failed %s. Only the timing ties the two", name, rule.Progress(run, ended)),
+		}, run, ended),
+		Fix: &v1.Fix{
+			Steps: []string{
+				"Run it again. If it fails with no sync under way, the rollout was not the cause.",
+				"Have the run wait for the rollout first, or make it a PostSync hook of the Application:",
+			},
+			Snippet: fmt.Sprintf("argocd app wait %s --sync --health\n", rule.Path(app)), SnippetStep: 2,
+			SideEffects: []string{"Waiting does not keep a later sync from starting in mid-run. A sync window does, and delays deployments."},
+		},
+		Cure: run.WorkflowKey(), Absorbs: rule.Symptoms(c.Subject, "run-failed"),
+	}
+}

@@ -1,0 +1,89 @@
+// Package runfailed says why a run ended badly, when nothing shows that Argo CD did it.
+package runfailed
+
+import (
+	_ "embed"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+//go:embed help.md
+var help string
+
+// Rule is run-failed.
+var Rule = rule.Rule{
+	Name:      "run-failed",
+	Help:      help,
+	Subjects:  []world.Kind{world.KindRun},
+	Durations: map[string]time.Duration{"cannot-start": 10 * time.Minute},
+	Check:     check,
+}
+
+func check(c *rule.Context) {
+	run := c.Run()
+	cause := run.GetFailure().GetCause()
+	switch {
+	case run.GetStatus() == v1.RunStatus_RUN_STATUS_PASSED:
+		if cure := run.WorkflowKey(); c.Awaits(cure) {
+			c.Cure(cure, rule.EndedAt(run), rule.RunName(run)+" passed.")
+		}
+	case !run.Final():
+		if cause == v1.FailureCause_FAILURE_CAUSE_CANNOT_START {
+			claim := newClaim(run, cause, world.Blame{}, rule.When(run.GetFailure().GetTime(), run.First))
+			claim.For, claim.Fixed = c.Duration("cannot-start"), "The run has started or ended."
+			c.Claim(claim)
+		}
+	case cause != v1.FailureCause_FAILURE_CAUSE_CANCELLED:
+		checkEnded(c, run, cause)
+	}
+}
+
+func checkEnded(c *rule.Context, run *world.Run, cause v1.FailureCause) {
+	blame, deleted := c.World.WhoEnded(run)
+	c.Follow(blame.Consulted...)
+	at := rule.EndedAt(run)
+	switch {
+	case blame.Mechanism != "":
+		return
+	case deleted:
+		cause = v1.FailureCause_FAILURE_CAUSE_DELETED
+		if object := c.World.ObjectOf(run); object.Deletion != nil && object.Deletion.Time().Before(at) {
+			at = object.Deletion.Time()
+		}
+	case cause == v1.FailureCause_FAILURE_CAUSE_EVICTED:
+		blame = evictor(c, run, at)
+	case cause == v1.FailureCause_FAILURE_CAUSE_UNSPECIFIED && run.GetStatus() == v1.RunStatus_RUN_STATUS_ABORTED:
+		return // Its engine reported an abort, and there is nothing to add.
+	case cause == v1.FailureCause_FAILURE_CAUSE_UNSPECIFIED:
+		cause = v1.FailureCause_FAILURE_CAUSE_STEP_FAILED
+	}
+	claim := newClaim(run, cause, blame, at)
+	claim.Occurrence, claim.Cure = run.GetId(), run.WorkflowKey()
+	if deleted {
+		claim.Evidence = append(claim.Evidence, lookAlikes(c, run)...)
+	}
+	c.Claim(claim)
+}
+
+// evictor finds who asked for the pod's eviction, if the audit log tells.
+func evictor(c *rule.Context, run *world.Run, at time.Time) world.Blame {
+	object := run.GetObject()
+	pod := &v1.ObjectRef{Cluster: object.GetCluster(), Kind: "Pod", Namespace: object.GetNamespace(), Name: run.GetFailure().GetPod()}
+	c.Follow(world.PlaceOf(pod))
+	return world.Blame{Target: pod, Audit: c.World.Places[world.PlaceOf(pod)].AuditBetween(run.Begun(), at.Add(time.Second))}
+}
+
+// lookAlikes explains the first sync that lists the run as pruned, since a reader may find it and blame Argo CD.
+func lookAlikes(c *rule.Context, run *world.Run) []*v1.Evidence {
+	object := c.World.ObjectOf(run)
+	for _, act := range c.World.Places[world.PlaceOf(object.GetRef())].Acts {
+		if act.Mechanism == world.MechanismPrune && object.Deletion != nil && act.Sync.Last.Time.After(object.Deletion.Time()) {
+			return []*v1.Evidence{rule.Saw(act.Sync.Last, "Application %s listed %s as pruned, but its deletion had already begun",
+				rule.Path(act.App), rule.Object(object.GetRef()))}
+		}
+	}
+	return nil
+}

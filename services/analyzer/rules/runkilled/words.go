@@ -1,0 +1,97 @@
+package runkilled
+
+import (
+	"fmt"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+// deletion is the evidence of how Argo CD deleted the run.
+func deletion(blame world.Blame, run *world.Run, at time.Time, progress string) []*v1.Evidence {
+	var evidence []*v1.Evidence
+	var fact world.Fact
+	if blame.Object != nil {
+		fact = blame.Object.Deletion.Fact
+	}
+	actor := "Application " + rule.Path(blame.App)
+	if blame.Act != nil {
+		evidence, fact, actor = append(evidence, rule.Began(blame.App, blame.Act.Sync)), blame.Act.Sync.Last, "The sync"
+	}
+	target := rule.Object(blame.Target)
+	var what string
+	switch causeOf(blame) {
+	case applicationDeleted:
+		began := blame.Cascade.Began
+		evidence = append(evidence, rule.SawAt(began.Time(), began.Fact, "%s was deleted, and its finalizer has Argo CD delete all that it tracks", actor))
+		what = "The cascade deleted " + target
+	case replaced:
+		what = fmt.Sprintf("%s deleted %s to create it anew, %s", actor, target, whyReplaced(blame))
+	case removedFromGit:
+		what = fmt.Sprintf("%s pruned %s, which Git no longer declares", actor, target)
+	default:
+		what = fmt.Sprintf("%s pruned %s", actor, target)
+	}
+	if world.PlaceOf(blame.Target) != world.PlaceOf(run.GetObject()) {
+		what += ", and Kubernetes deleted " + rule.Object(run.GetObject()) + " with it"
+	}
+	evidence = append(evidence, rule.SawAt(at, fact, "%s, %s", what, progress))
+	if blame.Audit != nil {
+		evidence = append(evidence, rule.Audited(blame.Audit, blame.Target))
+	}
+	return evidence
+}
+
+func isHook(blame world.Blame) bool { return blame.Act != nil && blame.Act.Result.GetHookType() != "" }
+
+func whyReplaced(blame world.Blame) string {
+	switch {
+	case isHook(blame):
+		return "as the hook delete policy BeforeHookCreation asks"
+	case world.HasOption(blame.Object.GetSyncOptions(), "Replace=true"):
+		return "as its sync options Force=true and Replace=true ask"
+	default:
+		return "as a forced sync does when it must Replace what it cannot patch"
+	}
+}
+
+// fix is for every cause but inherited tracking.
+func fix(cause string, blame world.Blame, victim *v1.ObjectRef) *v1.Fix {
+	const again = "Run it again if its work is still needed: it may have stopped halfway."
+	kind := blame.Target.GetKind()
+	switch {
+	case cause == applicationDeleted:
+		return &v1.Fix{
+			Steps:   []string{again, "To let such runs outlive their Application, annotate the " + kind + ":", "Or delete Applications with argocd app delete --cascade=false."},
+			Snippet: "metadata:\n  annotations:\n    argocd.argoproj.io/sync-options: Delete=false\n", SnippetStep: 2,
+			SideEffects: []string{"What the cascade spares stays in the cluster until someone deletes it."},
+		}
+	case cause == replaced && isHook(blame):
+		return &v1.Fix{
+			Steps:   []string{"Check what the interrupted hook left half done.", "Give each hook run a name of its own, so that the next sync does not delete it:"},
+			Snippet: fmt.Sprintf("metadata:\n  generateName: %s-\n  annotations:\n    argocd.argoproj.io/hook-delete-policy: HookSucceeded\n", victim.GetName()), SnippetStep: 2,
+			SideEffects: []string{"Two runs of the hook can then overlap, and failed ones stay until someone deletes them. Kustomize does not accept generateName."},
+		}
+	case cause == replaced:
+		return &v1.Fix{
+			Steps: []string{
+				"Check what the interrupted run left half done.",
+				"Drop Force=true and Replace=true, and make the " + kind + " a hook. A sync waits for its hooks, and the next cannot begin before it ends:",
+				"Or keep it an ordinary object, and put the version in its name so that each change makes a new one.",
+			},
+			Snippet: "metadata:\n  annotations:\n    argocd.argoproj.io/hook: Sync\n    argocd.argoproj.io/hook-delete-policy: BeforeHookCreation\n", SnippetStep: 2,
+			SideEffects: []string{"A hook runs on every full sync, but not on a self-heal, and its failure fails the sync."},
+		}
+	default:
+		return &v1.Fix{
+			Steps: []string{
+				again,
+				"Let runs end before their " + kind + " leaves Git. Or protect it in one commit, remove it in a later one, and delete it by hand when they are done:",
+			},
+			Snippet: "metadata:\n  annotations:\n    argocd.argoproj.io/compare-options: IgnoreExtraneous\n    argocd.argoproj.io/sync-options: Prune=false\n", SnippetStep: 2,
+			SideEffects: []string{"With Prune=false, the " + kind + " stays in the cluster after it leaves Git, and Argo CD no longer reports that."},
+		}
+	}
+}

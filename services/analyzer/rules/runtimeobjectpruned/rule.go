@@ -1,0 +1,78 @@
+// Package runtimeobjectpruned finds objects, other than runs, that a sync pruned though Git never declared them.
+package runtimeobjectpruned
+
+import (
+	_ "embed"
+	"fmt"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rules/internal/inherited"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+//go:embed help.md
+var help string
+
+// Rule is runtime-object-pruned.
+var Rule = rule.Rule{
+	Name:     "runtime-object-pruned",
+	Help:     help,
+	Subjects: []world.Kind{world.KindPlace, world.KindApplication},
+	Check: func(c *rule.Context) {
+		if c.Subject.Kind() == world.KindApplication {
+			inherited.CureFromStatus(c, c.Application())
+		} else if place := c.World.Places[c.Subject]; !world.IsRun(place.Ref) {
+			checkPlace(c, place)
+		}
+	},
+}
+
+func checkPlace(c *rule.Context, place *world.Place) {
+	if object := place.Current(); object != nil && object.Deletion == nil && object.Protected() {
+		for _, app := range c.World.Trackers(object.Object) {
+			c.Cure(string(inherited.Scope(c.World.Ref(app), place.Ref)), object.Last.Time, inherited.Mended(c.World, object))
+		}
+	}
+	if len(place.Acts)+len(place.Audits) == 0 {
+		return
+	}
+	for _, object := range place.Objects {
+		if object.Deletion != nil {
+			claim(c, c.World.WhoDeleted(object), object.GetRef().GetUid())
+		}
+	}
+	for _, act := range place.Unexplained() {
+		claim(c, place.BlameAct(act), act.Extra.Appeared.ID)
+	}
+}
+
+func claim(c *rule.Context, blame world.Blame, occurrence string) {
+	if blame.Mechanism != world.MechanismPrune || blame.Origin != world.OriginRuntime {
+		return
+	}
+	name, scope := rule.Object(blame.Target), inherited.Scope(blame.App, blame.Target)
+	marked := inherited.Case{World: c.World, App: blame.App, Ref: blame.Target, Object: blame.Object}
+	var evidence []*v1.Evidence
+	if act := blame.Act; act != nil {
+		marked.Appeared = act.Extra.Appeared
+		evidence = append(evidence, rule.Began(blame.App, act.Sync), rule.Saw(act.Sync.Last, "The sync pruned %s", name))
+	}
+	if blame.Audit != nil {
+		evidence = append(evidence, rule.Audited(blame.Audit, blame.Target))
+	}
+	confidence := rule.Likely
+	if blame.Proven {
+		confidence = rule.Proven
+	}
+	c.Claim(rule.Claim{
+		Key: string(scope), Occurrence: occurrence, Since: evidence[len(evidence)-1].GetTime().AsTime(),
+		Settles: !blame.Proven || blame.Act == nil,
+		Cause:   inherited.Cause, Severity: rule.Critical, Confidence: confidence,
+		Applications: []*v1.ApplicationRef{blame.App}, Affected: []*v1.ObjectRef{blame.Target},
+		Summary:  fmt.Sprintf("Argo CD pruned %s, which Git never declared", name),
+		Plural:   fmt.Sprintf("Argo CD has pruned {count} objects that Git never declared, most recently %s", name),
+		Evidence: append([]*v1.Evidence{marked.Marked()}, evidence...), Fix: marked.Fix(),
+		Cure: string(scope), Absorbs: rule.Symptoms(scope, "prune-risk"),
+	})
+}
