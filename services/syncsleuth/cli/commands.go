@@ -11,8 +11,13 @@ func addCommands(root *cobra.Command, g *globals) {
 		}
 	}
 	group("Look for problems", // in a cluster or in files, with nothing installed
+		newReplayCommand(g),
+		newRecordCommand(g),
+		newWaitCommand(g),
 	)
 	group("Run the services", // on NATS
+		newWatcherCommand(g),
+		newAnalyzerCommand(g),
 	)
 	group("Ask the services", // through NATS
 	)

@@ -3,19 +3,14 @@ package cli
 import (
 	"context"
 
+	"github.com/syncsleuth/syncsleuth/services/analyzer/fold"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
 )
 
 // loadConfig reads --config once. Without the flag it gives the defaults.
 func (g *globals) loadConfig() (*config.Config, error) {
-	if g.configFile == "" {
-		return &config.Config{}, nil
-	}
-	cfg, err := config.Load(g.configFile)
-	if err != nil {
-		return nil, err
-	}
-	return cfg, checkConfig(cfg)
+	return config.Load(g.configFile, checkConfig)
 }
 
 // watchConfig reads --config, and again whenever it changes.
@@ -27,6 +22,6 @@ func (g *globals) watchConfig(ctx context.Context) (*config.Live, error) {
 }
 
 // checkConfig checks what the config package cannot know: the names of rules and of their thresholds.
-func checkConfig(*config.Config) error {
-	return nil
+func checkConfig(cfg *config.Config) error {
+	return fold.Check(cfg.Analyzer, rules.All())
 }

@@ -1,0 +1,126 @@
+package analyzer
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/fold"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
+)
+
+// transferLimit bounds the upload or download of one checkpoint.
+const transferLimit = 30 * time.Second
+
+var errDamaged = errors.New("the checkpoint is damaged")
+
+// position is a place in the activity stream.
+type position struct {
+	// Sequence is that of the last message read.
+	Sequence uint64 `json:"sequence"`
+	// Stored is when NATS stored that message. It is zero if none has been read.
+	Stored time.Time `json:"stored,omitzero"`
+}
+
+// checkpoint points to a saved fold. All output up to its position is stored.
+type checkpoint struct {
+	position
+	// Object is the fold's name in CheckpointsBucket.
+	Object string `json:"object"`
+}
+
+// saved is a fold's state on its way to the object store.
+type saved struct {
+	position
+	state []byte
+	// flushed is closed once the output up to the position is stored.
+	flushed <-chan struct{}
+}
+
+func (p *partition) loadFold(ctx context.Context, from *checkpoint) (*fold.Fold, error) {
+	state, err := p.download(ctx, from.Object)
+	if err != nil {
+		return nil, err
+	}
+	f, err := fold.Load(bytes.NewReader(state), rules.All())
+	switch {
+	case errors.Is(err, fold.ErrNewerFormat):
+		return nil, fmt.Errorf("partition %q: %w: %w", p.name, err, errUnreadable)
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	checkpointBytes.WithLabelValues(p.name).Set(float64(len(state)))
+	return f, nil
+}
+
+// download asks several times for a missing object, because a NATS replica that lags may not have it yet.
+func (p *partition) download(ctx context.Context, object string) (state []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, transferLimit)
+	defer cancel()
+	for range 5 {
+		state, err = p.stores.checkpoints.GetBytes(ctx, object)
+		if !errors.Is(err, jetstream.ErrObjectNotFound) && !errors.Is(err, jetstream.ErrDigestMismatch) {
+			return state, err
+		}
+		if !sleep(ctx, p.Intervals.Round) {
+			return nil, ctx.Err()
+		}
+	}
+	return nil, fmt.Errorf("%w: %w", errDamaged, err)
+}
+
+// store uploads under a new name and then moves the pointer, so that a crash at any moment leaves a whole checkpoint.
+func (p *partition) store(ctx context.Context, s saved) error {
+	select {
+	case <-s.flushed:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, transferLimit)
+	defer cancel()
+	// Listed before the pointer moves: whatever a successor uploads cannot be among them.
+	outdated, err := p.stores.checkpoints.List(ctx)
+	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
+		return err
+	}
+	prefix := event.Token(p.name) + "/"
+	next := &checkpoint{position: s.position, Object: fmt.Sprintf("%s%d-%s", prefix, s.Sequence, rand.Text()[:8])}
+	if _, err := p.stores.checkpoints.PutBytes(ctx, next.Object, s.state); err != nil {
+		return err
+	}
+	if err := p.lease.change(ctx, func(rec *record) { rec.Checkpoint = next }); err != nil {
+		return err
+	}
+	checkpointBytes.WithLabelValues(p.name).Set(float64(len(s.state)))
+	checkpointTime.WithLabelValues(p.name).SetToCurrentTime()
+	for _, object := range outdated {
+		if strings.HasPrefix(object.Name, prefix) {
+			if err := p.remove(ctx, object); err != nil {
+				slog.Debug("cannot remove an old checkpoint", "object", object.Name, "error", err)
+			}
+		}
+	}
+	return nil
+}
+
+// remove purges an object's chunks and its description. ObjectStore.Delete would leave a marker, for ever, for each.
+func (p *partition) remove(ctx context.Context, object *jetstream.ObjectInfo) error {
+	stream, err := p.Bus.JS.Stream(ctx, "OBJ_"+CheckpointsBucket)
+	if err != nil {
+		return err
+	}
+	const prefix = "$O." + CheckpointsBucket
+	if err := stream.Purge(ctx, jetstream.WithPurgeSubject(prefix+".C."+object.NUID)); err != nil {
+		return err
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(prefix+".M."+base64.URLEncoding.EncodeToString([]byte(object.Name))))
+}

@@ -1,0 +1,217 @@
+package analyzer
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+)
+
+// unclaimedRounds is how long a replica that has its share leaves a free partition to the others.
+const unclaimedRounds = 3
+
+// replica is one analyzer process. It decides which partitions to work on.
+type replica struct {
+	Options
+	id     string
+	stores stores
+	peers  *peers
+	owned  map[string]*owned
+	seen   map[string]sighting
+}
+
+// owned is a partition that is being worked on.
+type owned struct {
+	stop    context.CancelFunc
+	started chan struct{}
+	done    chan struct{}
+	// err is set before done is closed.
+	err error
+}
+
+// sighting is since when a partition's record has stood at one revision.
+type sighting struct {
+	revision uint64
+	since    time.Time
+}
+
+func (r *replica) run(ctx context.Context) (err error) {
+	if r.stores, err = openStores(ctx, r.Bus); err != nil {
+		return err
+	}
+	if r.peers, err = joinPeers(r.Bus.Conn, r.id, r.Intervals.Round); err != nil {
+		return err
+	}
+	defer r.peers.leave()
+	defer r.stopAll()
+
+	ready := sync.OnceFunc(r.Ready)
+	for {
+		if err := r.round(ctx); err != nil {
+			return err
+		}
+		next, cancel := context.WithTimeout(ctx, r.Intervals.Round)
+		if r.await(next, func(o *owned) chan struct{} { return o.started }) {
+			ready()
+		}
+		drained := r.awaitDrain(next)
+		cancel()
+		if drained {
+			return nil
+		}
+	}
+}
+
+// await reports whether each owned partition reached a stage without failing.
+func (r *replica) await(ctx context.Context, stage func(*owned) chan struct{}) bool {
+	for _, o := range r.owned {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-stage(o):
+		case <-o.done:
+		}
+		if isClosed(o.done) && o.err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// awaitDrain returns true when all is drained, or false when ctx ends.
+func (r *replica) awaitDrain(ctx context.Context) bool {
+	select {
+	case <-r.Drain:
+		if r.await(ctx, func(o *owned) chan struct{} { return o.done }) {
+			return true
+		}
+		<-ctx.Done()
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func (r *replica) round(ctx context.Context) error {
+	if err := r.reap(); err != nil || ctx.Err() != nil {
+		return errors.Join(err, ctx.Err())
+	}
+	wanted := slices.Compact(slices.Sorted(slices.Values(Partitions(r.Config.Current()))))
+	work := event.Hash(wanted...)
+	r.peers.announce(work)
+	replicas := r.peers.count(work)
+	share := (len(wanted) + replicas - 1) / replicas
+
+	kept := 0
+	for _, partition := range wanted {
+		if o := r.owned[partition]; o != nil {
+			if kept++; kept > share {
+				o.stop()
+			}
+		}
+	}
+	for partition, o := range r.owned {
+		if !slices.Contains(wanted, partition) {
+			o.stop()
+		}
+	}
+	return r.claimAll(ctx, wanted, share-kept)
+}
+
+func (r *replica) claimAll(ctx context.Context, wanted []string, room int) error {
+	for _, partition := range wanted {
+		if r.owned[partition] != nil {
+			continue
+		}
+		partitionOwned.WithLabelValues(partition).Set(0)
+		l, err := r.claim(ctx, partition, room > 0)
+		if errors.Is(err, errUnreadable) {
+			return err
+		} else if err != nil {
+			slog.Debug("cannot claim a partition", "partition", partition, "error", err)
+			// An owner could not renew during an outage either, so its time starts again.
+			clear(r.seen)
+			return nil
+		}
+		if l != nil {
+			room--
+			r.start(ctx, l)
+		}
+	}
+	return nil
+}
+
+// claim returns nil if the partition is, or should be, another replica's.
+func (r *replica) claim(ctx context.Context, partition string, hasRoom bool) (*lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
+	defer cancel()
+	rec, revision, err := readRecord(ctx, r.stores.partitions, partition)
+	if err != nil {
+		// NATS may have lost its storage.
+		_, _ = openStores(ctx, r.Bus)
+		return nil, err
+	}
+	if last, ok := r.seen[partition]; !ok || last.revision != revision {
+		r.seen[partition] = sighting{revision, time.Now()}
+	}
+	unchanged := time.Since(r.seen[partition].since) / r.Intervals.Round
+	free := rec.Owner == "" || rec.Owner == r.id || r.peers.gone(ctx, rec.Owner)
+	if unchanged < leaseRounds && (!free || !hasRoom && unchanged < unclaimedRounds) {
+		return nil, nil
+	}
+	l := &lease{bus: r.Bus, kv: r.stores.partitions, partition: partition, life: leaseRounds * r.Intervals.Round}
+	if err := l.take(ctx, r.id, rec, revision); err != nil {
+		return nil, err
+	}
+	delete(r.seen, partition)
+	return l, nil
+}
+
+func (r *replica) start(ctx context.Context, l *lease) {
+	ctx, stop := context.WithCancel(ctx)
+	o := &owned{stop: stop, started: make(chan struct{}), done: make(chan struct{})}
+	r.owned[l.partition] = o
+	go func() {
+		defer close(o.done)
+		defer stop()
+		o.err = newPartition(r.Options, r.stores, l).run(ctx, func() { close(o.started) })
+	}()
+}
+
+// reap forgets the partitions whose work has ended, so that they can be claimed again.
+func (r *replica) reap() error {
+	for partition, o := range r.owned {
+		switch {
+		case !isClosed(o.done), o.err == nil && isClosed(r.Drain):
+			continue
+		case errors.Is(o.err, errUnreadable):
+			return o.err
+		case o.err != nil:
+			slog.Warn("stopped working on a partition", "partition", partition, "error", o.err)
+		}
+		delete(r.owned, partition)
+	}
+	return nil
+}
+
+func (r *replica) stopAll() {
+	for _, o := range r.owned {
+		o.stop()
+	}
+	for _, o := range r.owned {
+		<-o.done
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
