@@ -41,12 +41,13 @@ func Merge(current, seen *v1.Run) (merged *v1.Run, changed bool) {
 	if seen == nil || Final(current) {
 		return current, false
 	}
+	seen = reconcile(current, seen)
 	merged = &v1.Run{Status: v1.RunStatus_RUN_STATUS_QUEUED, PredictedStatus: v1.RunStatus_RUN_STATUS_PASSED}
 	if current != nil {
 		merged = proto.CloneOf(current)
 	}
 	mergeIdentity(merged, seen)
-	if Final(seen) || progress(seen) >= progress(current) {
+	if Final(seen) || reported(seen) || progress(seen) >= progress(current) {
 		mergeOutlook(merged, seen)
 	}
 	if runRank(seen.GetStatus()) > runRank(merged.GetStatus()) {
@@ -70,6 +71,7 @@ func Merge(current, seen *v1.Run) (merged *v1.Run, changed bool) {
 // Abort ends a run whose end nobody observed. It names the step that was cut off, unless the failure already does.
 func Abort(current *v1.Run, failure *v1.Failure) *v1.Run {
 	merged, _ := Merge(current, &v1.Run{
+		Object:     current.GetObject(),
 		Status:     v1.RunStatus_RUN_STATUS_ABORTED,
 		FinishedAt: failure.GetTime(),
 		Failure:    failure,
@@ -77,10 +79,10 @@ func Abort(current *v1.Run, failure *v1.Failure) *v1.Run {
 	return merged
 }
 
-// mergeIdentity prefers what was read from the run's own object, which has a UID, to what was reported over HTTP.
+// mergeIdentity prefers what was read from the run's own object to what was reported over HTTP.
 func mergeIdentity(run, seen *v1.Run) {
 	run.Id = cmp.Or(run.GetId(), seen.GetId())
-	if seen.GetObject().GetUid() != "" && run.GetObject().GetUid() == "" {
+	if watched(seen) && !watched(run) {
 		run.Object, run.Engine = nil, ""
 	}
 	if run.GetObject() == nil {
@@ -115,13 +117,15 @@ func mergeOutlook(run, seen *v1.Run) {
 
 	known, failure := run.GetFailure(), proto.CloneOf(seen.GetFailure())
 	switch {
+	case reported(run) && !Final(seen):
+		run.PredictedStatus = v1.RunStatus_RUN_STATUS_FAILED
 	case failure != nil:
 		// A restarted watcher sees an old obstacle for the first time.
 		if !Final(seen) && known.GetCause() == failure.GetCause() && known.GetTime() != nil {
 			failure.Time = known.GetTime()
 		}
 		run.Failure = failure
-	case seen.GetObject().GetUid() != "" || seen.GetStatus() == v1.RunStatus_RUN_STATUS_PASSED:
+	case watched(seen) || seen.GetStatus() == v1.RunStatus_RUN_STATUS_PASSED:
 		// Only a route that sees the pods can tell that an obstacle is gone.
 		run.Failure = nil
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -182,4 +183,34 @@ func TestAbortNamesTheStepThatWasCutOff(t *testing.T) {
 		steps {ref: "b" status: STEP_STATUS_SKIPPED}`), run)
 	assert.Equal(t, "Run tests", runs.StepName(run, run.GetFailure().GetStep()))
 	assert.Same(t, run, runs.Abort(run, nil))
+}
+
+func TestEachRouteHasItsSayOnTheEnd(t *testing.T) {
+	t.Parallel()
+	const (
+		running = `object {uid: "u"} status: RUN_STATUS_RUNNING steps {ref: "a" status: STEP_STATUS_RUNNING}`
+		passed  = `object {uid: "u"} status: RUN_STATUS_PASSED steps {ref: "a" status: STEP_STATUS_PASSED}`
+		deleted = `object {uid: "u"} status: RUN_STATUS_ABORTED failure {cause: FAILURE_CAUSE_DELETED}`
+		starved = `object {uid: "u"} status: RUN_STATUS_FAILED failure {cause: FAILURE_CAUSE_OUT_OF_MEMORY}`
+	)
+	tests := []struct {
+		name string
+		seen []string
+		want string
+	}{
+		{"an abort is reported before the prune is seen", []string{running, `status: RUN_STATUS_ABORTED`, deleted}, "ABORTED DELETED ABORTED"},
+		{"a failure is reported before the kill is seen", []string{running, `status: RUN_STATUS_FAILED`, starved}, "FAILED OUT_OF_MEMORY ABORTED"},
+		{"a test fails in a Complete Job", []string{running, `status: RUN_STATUS_FAILED`, running, passed}, "FAILED STEP_FAILED FAILED"},
+		{"a pass needs no second word", []string{running, `status: RUN_STATUS_PASSED`}, "PASSED UNSPECIFIED PASSED"},
+		{"a run that nobody watches", []string{`steps {ref: "a"}`, `status: RUN_STATUS_ABORTED`}, "ABORTED UNSPECIFIED SKIPPED"},
+	}
+	short := strings.NewReplacer("RUN_STATUS_", "", "FAILURE_CAUSE_", "", "STEP_STATUS_", "")
+	for _, tt := range tests {
+		var run *v1.Run
+		for _, text := range tt.seen {
+			require.False(t, runs.Final(run), tt.name)
+			run, _ = runs.Merge(run, parse(t, text))
+		}
+		assert.Equal(t, tt.want, short.Replace(fmt.Sprint(run.GetStatus(), run.GetFailure().GetCause(), run.GetSteps()[0].GetStatus())), tt.name)
+	}
 }

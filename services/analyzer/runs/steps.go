@@ -9,14 +9,19 @@ import (
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 )
 
+// maxSteps bounds the steps that observations can add up to.
+const maxSteps = 1000
+
 // StepName returns what a person calls the step with that ref, or the ref itself if the run has no such step.
 func StepName(run *v1.Run, ref string) string {
+	name := ""
+	// A container may have the initialization's ref for its name, so the last match counts.
 	for step := range steps(run) {
 		if step.GetRef() == ref {
-			return cmp.Or(step.GetName(), ref)
+			name = step.GetName()
 		}
 	}
-	return ref
+	return cmp.Or(name, ref)
 }
 
 // steps yields the initialization, then each step before its children.
@@ -65,7 +70,9 @@ func mergeSteps(run, seen *v1.Run) {
 	add = func(siblings *[]*v1.Step, list []*v1.Step) {
 		for _, next := range list {
 			step := known[next.GetRef()]
-			if step == nil {
+			if step == nil && len(known) >= maxSteps {
+				continue
+			} else if step == nil {
 				step = &v1.Step{Status: v1.StepStatus_STEP_STATUS_QUEUED}
 				known[next.GetRef()] = step
 				*siblings = append(*siblings, step)

@@ -37,3 +37,12 @@ func RunKinds() []observe.Kind {
 // Scrub cuts the value of an annotation in which an engine keeps secrets down to what is read of it. It returns the
 // value of any other annotation as it is.
 func Scrub(key, value string) string { return testworkflow.Scrub(key, value) }
+
+// Names lists the engines as Run.engine has them.
+func Names() []string {
+	names := make([]string, len(all))
+	for i, e := range all {
+		names[i] = e.Name
+	}
+	return names
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
@@ -11,8 +12,8 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 )
 
-// maxHints bounds what one run's log can add to the activity, since test code can print hints at will.
-const maxHints = 2000
+// MaxControlLines bounds what one run's log can add to the activity, since test code can print hints at will.
+const MaxControlLines = 2000
 
 // Log is a container whose log can be followed.
 type Log struct {
@@ -20,14 +21,15 @@ type Log struct {
 	Object        *v1.ObjectRef
 	Pod, PodUID   string
 	Container     string
-	Restarts      int
-	// Started is when the container started, and Ended is zero while it runs.
+	// Started is when the container started, and Ended is set if it had already ended when it was first seen.
 	Started, Ended time.Time
+	// Over reports whether the log can no longer grow. A stream also ends when a connection is lost.
+	Over func() bool
 	// Step is the ref of the step that the first line belongs to.
 	Step string
 	// Split takes each line, in order, and says what it is. A line marked as control goes back in as observe.Log.
 	Split func(line string) engine.Line
-	// Journal is shared by the run's containers.
+	// Journal is shared by the run's containers. An empty line, as observe.Log, says that it has news.
 	Journal *Journal
 }
 
@@ -39,46 +41,67 @@ func LogStep(ref string) string {
 	return ref
 }
 
+// offer is one life of a container.
+type offer struct {
+	restarts int
+	over     atomic.Bool
+}
+
 func (t *Translator) offerLogs(r *tracked) {
-	root := r.root()
-	if t.Follow == nil || root.last == nil {
+	if t.Follow == nil || r.root().last == nil {
 		return
 	}
 	for _, m := range r.members {
 		for _, c := range m.Containers {
-			if restarts, offered := m.offered[c.Name]; c.Started.IsZero() || offered && restarts == c.Restarts {
+			if c.Started.IsZero() {
 				continue
 			}
-			if m.offered == nil {
-				m.offered = map[string]int{}
+			o := m.offered[c.Name]
+			if o != nil && o.restarts != c.Restarts {
+				o.over.Store(true)
+				o = nil
 			}
-			if m.offered[c.Name] = c.Restarts; root.journal == nil {
-				root.journal = &Journal{}
+			if o == nil {
+				o = &offer{restarts: c.Restarts}
+				m.offered[c.Name] = o
+				t.Follow(r.log(m, c, o))
 			}
-			log := Log{
-				RunID: root.last.GetId(), Engine: root.engine, Object: root.object.GetRef(), Journal: root.journal,
-				Pod: m.Name, PodUID: m.UID, Container: c.Name, Restarts: c.Restarts, Started: c.Started,
-				Step:  r.reader.StepOf(&m.Pod, c.Name),
-				Split: func(line string) engine.Line { return engine.Line{Text: line} },
-			}
-			if c.Exit != nil {
-				log.Ended = c.Exit.Finished
-			}
-			if reader, ok := r.reader.(engine.LogReader); ok {
-				log.Split = reader.Split(c.Name)
-			}
-			t.Follow(log)
+			o.over.Store(c.Exit != nil || c.Killed != nil)
 		}
 	}
 }
 
+func (r *tracked) log(m *member, c engine.Container, o *offer) Log {
+	root := r.root()
+	if root.journal == nil {
+		root.journal = &Journal{}
+	}
+	log := Log{
+		RunID: root.last.GetId(), Engine: root.engine, Object: root.object.GetRef(), Journal: root.journal,
+		Pod: m.Name, PodUID: m.UID, Container: c.Name, Started: c.Started, Over: o.over.Load,
+		Step:  r.reader.StepOf(&m.Pod, c.Name),
+		Split: func(line string) engine.Line { return engine.Line{Text: line} },
+	}
+	if c.Exit != nil {
+		log.Ended = c.Exit.Finished
+	}
+	if reader, ok := r.reader.(engine.LogReader); ok {
+		log.Split = reader.Split(c.Name)
+	}
+	return log
+}
+
 func (t *Translator) readLog(in *observe.Input) {
-	m := t.pods[podKey{in.Line.Namespace, in.Line.Pod}]
-	if m == nil || m.run.final || m.run.hints >= maxHints {
+	line := in.Line
+	m := t.pods[podKey{line.Namespace, line.Pod}]
+	if m == nil {
 		return
 	}
 	r := m.run
-	if reader, ok := r.reader.(engine.LogReader); ok && reader.ReadLog(in.Time, in.Line.Container, in.Line.Line) {
+	switch reader, reads := r.reader.(engine.LogReader); {
+	case line.Line == "":
+		t.refresh(r, trigger{key: m.UID + "/" + line.Container})
+	case reads && !r.final && r.hints < MaxControlLines && reader.ReadLog(in.Time, line.Container, line.Line):
 		r.hints++
 		t.refresh(r, trigger{key: strconv.Itoa(r.hints)})
 	}

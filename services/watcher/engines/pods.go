@@ -24,8 +24,8 @@ type member struct {
 	run *tracked
 	// held is a warning that explains why the pod has not started.
 	held *v1.Failure
-	// offered holds the containers whose logs were offered, with the restarts that they had then.
-	offered map[string]int
+	// offered holds the logs that were offered, by container.
+	offered map[string]*offer
 }
 
 func (t *Translator) readPod(in *observe.Input) error {
@@ -74,7 +74,7 @@ func (t *Translator) member(in *observe.Input) *member {
 	if r.claimed && r.reader == nil {
 		return nil
 	}
-	m := &member{key: key, run: r}
+	m := &member{key: key, run: r, offered: map[string]*offer{}}
 	t.pods[key], r.members = m, append(r.members, m)
 	return m
 }
@@ -85,6 +85,9 @@ func (t *Translator) drop(m *member) {
 }
 
 func (t *Translator) unindex(m *member) {
+	for _, o := range m.offered {
+		o.over.Store(true)
+	}
 	if t.pods[m.key] == m {
 		delete(t.pods, m.key)
 	}

@@ -27,7 +27,7 @@ func (t *Translator) refresh(r *tracked, why trigger) {
 	if r.object == nil {
 		return
 	}
-	if !r.final {
+	if r.listed = why.listed; !r.final {
 		t.advance(r, why)
 	}
 	switch {
@@ -65,22 +65,17 @@ func (t *Translator) advance(r *tracked, why trigger) {
 }
 
 func (t *Translator) state(r *tracked, why trigger) {
-	if r.object.GetListed() != why.listed {
-		r.object = proto.CloneOf(r.object)
-		r.object.Listed = why.listed
-	}
-	// Sum changes the object for a moment, and earlier facts may be on their way out with it.
 	object := proto.CloneOf(r.object)
+	object.Listed = why.listed
 	fact := &v1.RunObservation{Run: r.last, Object: object, Route: "informer"}
-	sum := observe.Sum(fact, object)
-	if sum == r.stated && !why.restate {
-		return
-	}
-	r.stated = sum
 	if r.final && r.last.GetFailure() != nil {
 		fact.LogTail = r.journal.tail()
 	}
-	t.out.EmitKeyed(t.now, event.RunObserved, fact, r.uid, version(object), why.key, outline(r.last))
+	if sum := observe.Sum(fact, object); sum != r.stated || why.restate {
+		// In a replay, the analyzer gets this very message and may change it.
+		r.stated, fact.Run = sum, proto.CloneOf(r.last)
+		t.out.EmitKeyed(t.now, event.RunObserved, fact, r.uid, version(object), why.key, outline(r.last))
+	}
 }
 
 func version(object *v1.Object) string {

@@ -30,10 +30,10 @@ type tracked struct {
 	deleting  time.Time
 	requested bool
 
-	// last is the latest state. Facts share it, so it is replaced and never changed.
-	last   *v1.Run
-	final  bool
-	stated uint64
+	// last is the latest state, which came from a list if listed is set. Stated is the sum of the latest fact.
+	last          *v1.Run
+	final, listed bool
+	stated        uint64
 	// ending is when the run was first seen to be at its end, while that waits for other watches.
 	ending time.Time
 

@@ -161,7 +161,7 @@ func (t *Translator) ring(everything bool) {
 			t.next = engine.Earliest(t.next, at)
 		case !r.final:
 			delete(t.due, r)
-			t.refresh(r, trigger{listed: r.object.GetListed(), impatient: everything})
+			t.refresh(r, trigger{listed: r.listed, impatient: everything})
 		case r.object.GetGone():
 			t.forget(r)
 		default:

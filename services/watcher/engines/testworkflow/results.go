@@ -131,14 +131,15 @@ func (r *run) readContainer(results map[string]result, c *engine.Container, refs
 	for i, ref := range refs {
 		hinted := r.hints.steps[ref]
 		res := result{status: engine.Running, started: cmp.Or(results[ref].started, c.Started)}
-		if shared {
-			res.started = cmp.Or(hinted.started, res.started)
+		// A hint has the time at which it was read, which may be long after it was written.
+		if shared && !hinted.started.IsZero() {
+			res.started = engine.Earliest(hinted.started, finished)
 		}
 		switch {
 		case i < len(entries):
 			res.status, res.code, res.finished = entries[i].status, entries[i].code, finished
 			if shared {
-				res.finished = cmp.Or(hinted.finished, finished)
+				res.finished = engine.Earliest(hinted.finished, finished)
 			}
 		case !r.plan.leaves[ref]:
 			continue

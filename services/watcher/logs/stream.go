@@ -1,0 +1,178 @@
+package logs
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines"
+)
+
+const (
+	// readBytes is how much of a line is looked at: the longest that may be relayed, its timestamp, and the rest of
+	// a secret that straddles the cut.
+	readBytes = 72 << 10
+	// lastTries is how often the log of a container that has ended is asked for in vain.
+	lastTries = 5
+	// maxBackoff bounds the pause between tries, in multiples of the first.
+	maxBackoff = 30
+)
+
+var (
+	errPodGone   = errors.New("its pod was gone")
+	errForbidden = errors.New("reading it needs the permission to get pods/log")
+)
+
+// line is a line as the kubelet serves it.
+type line struct {
+	at   position
+	text string
+	cut  bool
+}
+
+// position is the n-th line that has a timestamp, counted from 1. Timestamps alone repeat.
+type position struct {
+	time time.Time
+	n    int
+}
+
+func (p position) next(at time.Time) position {
+	if at.Equal(p.time) {
+		return position{at, p.n + 1}
+	}
+	return position{at, 1}
+}
+
+func (p position) after(other position) bool {
+	return p.time.After(other.time) || p.time.Equal(other.time) && p.n > other.n
+}
+
+// follow relays one container's log from its start to its end.
+func (f *Follower) follow(ctx context.Context, log *engines.Log) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r := f.newRelay(ctx, log, cancel)
+	lines := make(chan line, 16)
+	var err error
+	go func() {
+		defer close(lines)
+		err = f.read(ctx, log, lines)
+	}()
+	r.run(ctx, lines)
+	if err != nil && ctx.Err() == nil {
+		slog.WarnContext(ctx, "could not read a log", "namespace", log.Object.GetNamespace(), "pod", log.Pod, "container", log.Container, "error", err)
+		r.report(ctx, "A part of the log was not read: "+err.Error()+".")
+	}
+	r.close(ctx)
+}
+
+// read opens the log again and again until the container has ended, and passes on each line once.
+func (f *Follower) read(ctx context.Context, log *engines.Log, lines chan<- line) error {
+	var last position
+	complete := false
+	for failures := 0; ctx.Err() == nil; {
+		over := log.Over()
+		err := f.readOnce(ctx, log, &last, lines)
+		switch {
+		case err == nil && over, errors.Is(err, errPodGone) && complete:
+			return nil
+		case errors.Is(err, errPodGone), errors.Is(err, errForbidden), err != nil && over && failures >= lastTries:
+			return err
+		case err != nil:
+			failures++
+		default:
+			failures, complete = 0, true
+		}
+		select {
+		case <-time.After(f.retry * time.Duration(min(1+failures, maxBackoff))):
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+func (f *Follower) readOnce(ctx context.Context, log *engines.Log, last *position, lines chan<- line) error {
+	body, err := f.open(ctx, log, last.time)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	reader := bufio.NewReaderSize(body, readBytes)
+	var at position
+	// The kubelet rounds sinceTime down to a second, so a resumed stream starts with lines that were passed on.
+	repeats := last.n > 0
+	for {
+		stamp, next, err := readLine(reader)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if stamp.IsZero() {
+			stamp = at.time
+		}
+		at = at.next(stamp)
+		if repeats = repeats && !at.after(*last); !repeats {
+			next.at, *last = at, at
+			lines <- next
+		}
+	}
+}
+
+func (f *Follower) open(ctx context.Context, log *engines.Log, since time.Time) (io.ReadCloser, error) {
+	query := url.Values{"container": {log.Container}, "follow": {"true"}, "timestamps": {"true"}}
+	if !since.IsZero() {
+		query.Set("sinceTime", since.UTC().Format(time.RFC3339))
+	}
+	address, err := url.JoinPath(f.server, "api/v1/namespaces", log.Object.GetNamespace(), "pods", log.Pod, "log")
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address+"?"+query.Encode(), nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := f.client.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("the API server did not answer: %w", errors.Unwrap(err))
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	response.Body.Close()
+	switch response.StatusCode {
+	case http.StatusNotFound:
+		return nil, errPodGone
+	case http.StatusForbidden:
+		return nil, errForbidden
+	default:
+		return nil, errors.New("the API server answered " + response.Status)
+	}
+}
+
+// readLine keeps no more of a line than the reader's buffer holds. Half a line before a broken connection is an
+// error, so that the next stream brings it whole.
+func readLine(reader *bufio.Reader) (stamp time.Time, l line, err error) {
+	raw, err := reader.ReadSlice('\n')
+	if errors.Is(err, io.EOF) && len(raw) > 0 {
+		err = nil
+	}
+	if prefix, text, found := bytes.Cut(raw, []byte(" ")); found && stamp.UnmarshalText(prefix) == nil {
+		raw = text
+	}
+	l.text = string(bytes.TrimRight(raw, "\r\n"))
+	for errors.Is(err, bufio.ErrBufferFull) {
+		l.cut = true
+		if _, err = reader.ReadSlice('\n'); errors.Is(err, io.EOF) {
+			err = nil
+		}
+	}
+	return stamp, l, err
+}
