@@ -1,0 +1,93 @@
+package timeline
+
+import (
+	"bytes"
+	"embed"
+	"fmt"
+	"html/template"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+)
+
+//go:embed page.html page.css
+var files embed.FS
+
+const (
+	maxFindings = 100
+	maxEntries  = 5000
+)
+
+type page struct {
+	Title, Period string
+	Chart         *chart
+	Zooms         []int
+	Findings      []*v1.Finding
+	Entries       []Entry
+	// Omitted says what did not fit.
+	Omitted []string
+}
+
+// WriteHTML writes one page that has no script and loads nothing. Its times are in UTC.
+func (t *Timeline) WriteHTML(w io.Writer, title string) error {
+	tmpl, err := template.New("page.html").Funcs(template.FuncMap{
+		"clean": termtext.Clean, "severity": event.SeverityName, "traits": termtext.Traits, "open": termtext.IsOpen,
+		"outcome": termtext.Outcome, "snippetStep": termtext.SnippetStep, "join": strings.Join,
+		"percent": func(x float64) string { return fmt.Sprintf("%.3f%%", x) },
+		"clock":   func(at time.Time) string { return at.UTC().Format(clock) },
+		"date":    func(at time.Time) string { return at.UTC().Format(time.DateOnly) },
+		"stamp": func(at *timestamppb.Timestamp) string {
+			if at == nil {
+				return ""
+			}
+			return at.AsTime().Format(time.TimeOnly)
+		},
+	}).ParseFS(files, "page.html", "page.css")
+	if err != nil {
+		return err
+	}
+	return tmpl.Execute(w, t.page(title))
+}
+
+// WriteFile is WriteHTML into a file, which is left as it was if the page cannot be made.
+func (t *Timeline) WriteFile(path, title string) error {
+	var html bytes.Buffer
+	if err := t.WriteHTML(&html, title); err != nil {
+		return err
+	}
+	return os.WriteFile(path, html.Bytes(), 0o644) //nolint:gosec // The page is made to be shared.
+}
+
+func (t *Timeline) page(title string) page {
+	p := page{Title: title, Zooms: zooms, Findings: t.Findings()}
+	limit := func(have, most int, what string) int {
+		if have > most {
+			p.Omitted = append(p.Omitted, fmt.Sprintf("%d of %d %s", have-most, have, what))
+		}
+		return min(have, most)
+	}
+	slices.SortStableFunc(p.Findings, func(a, b *v1.Finding) int { return int(b.GetSeverity() - a.GetSeverity()) })
+	p.Findings = p.Findings[:limit(len(p.Findings), maxFindings, "findings")]
+	all := t.tracks()
+	limit(len(all), maxTracks, "lanes")
+	for _, tr := range all {
+		limit(len(tr.spans), maxSpans, "syncs or runs of "+tr.name)
+	}
+	tracks, named := focus(all, p.Findings)
+	p.Entries = entries(tracks)
+	p.Entries = p.Entries[len(p.Entries)-limit(len(p.Entries), maxEntries, "lines of the list"):]
+	if times := instants(tracks, p.Findings); len(times) > 0 {
+		p.Chart = draw(newAxis(times), tracks, named, p.Findings)
+		from, to := slices.MinFunc(times, time.Time.Compare).UTC(), slices.MaxFunc(times, time.Time.Compare).UTC()
+		p.Period = from.Format(time.DateTime) + " to " + strings.TrimPrefix(to.Format(time.DateTime), from.Format(time.DateOnly)+" ") + " UTC"
+	}
+	return p
+}
