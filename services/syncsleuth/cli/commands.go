@@ -11,6 +11,7 @@ func addCommands(root *cobra.Command, g *globals) {
 		}
 	}
 	group("Look for problems", // in a cluster or in files, with nothing installed
+		newScanCommand(g),
 		newReplayCommand(g),
 		newRecordCommand(g),
 		newWaitCommand(g),

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,13 +26,8 @@ var Goals = []string{"generated", "reconciled", "synced", "healthy"}
 
 func (g Goal) String() string { return Goals[g] }
 
-// ParseGoal reads a goal's name, in any letter case.
-func ParseGoal(name string) (Goal, error) {
-	if i := slices.Index(Goals, strings.ToLower(name)); i >= 0 {
-		return Goal(i), nil
-	}
-	return 0, fmt.Errorf("cannot wait for %q: choose one of %s", name, strings.Join(Goals, ", "))
-}
+// GoalNamed returns the goal of one of the names in Goals.
+func GoalNamed(name string) Goal { return Goal(slices.Index(Goals, name)) }
 
 // application is what is read of an Application.
 type application struct {

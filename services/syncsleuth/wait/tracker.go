@@ -167,14 +167,14 @@ func (t *tracker) accept() error {
 	switch {
 	case t.unrefreshed == "":
 	case t.set.Generation == 1:
-		t.caveat = "Not proven: that the generators' sources, such as Git, have not changed since the controller last ran, because " + t.unrefreshed
+		t.caveat = "it is not proven that the generators' sources, such as Git, have not changed since the controller last ran, because " + t.unrefreshed
 	default:
 		doubt := fmt.Sprintf("that the controller has processed generation %d of the spec, because %s", t.set.Generation, t.unrefreshed)
 		if !t.opts.AllowUnproven {
 			return fmt.Errorf("ApplicationSet %s: %s, but it is %w %s; grant patch on applicationsets and allow the refresh, or pass --allow-unproven",
 				t.Ref, t.tally(), ErrUnproven, doubt)
 		}
-		t.caveat = "Not proven: " + doubt
+		t.caveat = "it is not proven " + doubt
 	}
 	if len(t.census.live) == 0 && !t.opts.AllowEmpty {
 		return fmt.Errorf("ApplicationSet %s: %w; pass --allow-empty if that is right", t.Ref, ErrEmpty)

@@ -36,7 +36,7 @@ type Options struct {
 	NoRefresh bool
 	// AllowUnproven accepts a status that may stem from an earlier spec, when no refresh can be asked for.
 	AllowUnproven bool
-	// Progress is told what a set waits for, whenever that changes.
+	// Progress is told what a set waits for, whenever that changes. Calls never overlap.
 	Progress func(Ref, string)
 }
 

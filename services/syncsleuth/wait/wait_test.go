@@ -100,8 +100,8 @@ func TestOutcomes(t *testing.T) {
 			later(m, 1500*time.Millisecond, func() { m.down = true })
 			later(m, time.Minute, func() { m.down = false })
 		}},
-		{name: "no permission, first spec", readOnly: true, before: func(m *model) { m.apply(spec{count: 78}) }, says: "Not proven: that the generators' sources"},
-		{name: "no permission, applied again", readOnly: true, before: func(m *model) { settled(m, three); m.remove(20 * time.Second); m.apply(three) }, says: "Not proven"},
+		{name: "no permission, first spec", readOnly: true, before: func(m *model) { m.apply(spec{count: 78}) }, says: "not proven that the generators' sources"},
+		{name: "no permission, applied again", readOnly: true, before: func(m *model) { settled(m, three); m.remove(20 * time.Second); m.apply(three) }, says: "not proven"},
 		{name: "no permission, edited", readOnly: true, before: func(m *model) { settled(m, three); stop(m); m.apply(spec{count: 4}) },
 			want: ErrUnproven, says: "processed generation 2 of the spec, because the request for a refresh was refused"},
 		{name: "no refresh, edited, allowed", opts: Options{NoRefresh: true, AllowUnproven: true}, before: func(m *model) { settled(m, three); m.apply(spec{count: 4}) },
