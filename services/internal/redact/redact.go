@@ -92,11 +92,22 @@ func mask(text string, re *regexp.Regexp, spare func([]string) bool) string {
 		if start == end || spare != nil && spare(groups) {
 			b.WriteString(rest[:end])
 		} else {
-			b.WriteString(rest[:start] + Mask)
+			quote := quoteOf(rest[start:end])
+			b.WriteString(rest[:start] + quote + Mask + quote)
 		}
 		done += end
 	}
 	return b.String() + text[done:]
+}
+
+// quoteOf returns the quotes around a secret. They stay, so that JSON is still JSON.
+func quoteOf(secret string) string {
+	for _, quote := range []string{`\"`, `"`, `'`} {
+		if len(secret) >= 2*len(quote) && strings.HasPrefix(secret, quote) && strings.HasSuffix(secret, quote) {
+			return quote
+		}
+	}
+	return ""
 }
 
 // Short redacts text and cuts it to at most limit bytes, the last of them an ellipsis.

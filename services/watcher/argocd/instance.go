@@ -36,11 +36,11 @@ var ControllerLabels = [][2]string{
 type instance struct {
 	// data is argocd-cm's, or nil while there is none.
 	data map[string]string
-	// controllerUID tells the workload that gave the version from one that it has replaced.
-	controllerUID string
-	version       string
-	reconciledAt  time.Time
-	stated        uint64
+	// The UIDs tell an object from one that it has replaced, whose end a new list shows only afterwards.
+	settingsUID, controllerUID string
+	version                    string
+	reconciledAt               time.Time
+	stated                     uint64
 }
 
 func (t *Translator) instance(namespace string) *instance {
@@ -54,21 +54,25 @@ func (t *Translator) settings(in *observe.Input, out *observe.Emitter) error {
 	if in.Meta.Name != SettingsName {
 		return nil
 	}
-	var kept map[string]string
-	if !gone(in) {
-		var configMap struct {
-			Data map[string]string `json:"data"`
+	if gone(in) {
+		if i := t.instances[in.Meta.Namespace]; i != nil && i.settingsUID == in.Meta.UID {
+			i.settingsUID, i.data = "", nil
+			t.stateInstance(in, out)
 		}
-		if err := in.Decode(&configMap); err != nil {
-			return err
-		}
-		kept = map[string]string{}
-		for _, key := range SettingsKeys {
-			kept[key] = strings.TrimSpace(configMap.Data[key])
-		}
-		kept[keyURL] = strings.TrimRight(WithoutCredentials(kept[keyURL]), "/")
+		return nil
 	}
-	t.instance(in.Meta.Namespace).data = kept
+	var configMap struct {
+		Data map[string]string `json:"data"`
+	}
+	if err := in.Decode(&configMap); err != nil {
+		return err
+	}
+	i := t.instance(in.Meta.Namespace)
+	i.settingsUID, i.data = in.Meta.UID, map[string]string{}
+	for _, key := range SettingsKeys {
+		i.data[key] = strings.TrimSpace(configMap.Data[key])
+	}
+	i.data[keyURL] = strings.TrimRight(WithoutCredentials(i.data[keyURL]), "/")
 	t.stateInstance(in, out)
 	return nil
 }

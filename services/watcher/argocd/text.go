@@ -23,7 +23,7 @@ var harmless = regexp.MustCompile(`^(|pruned|ignored \((requires pruning|no prun
 
 // Confidential reports whether the message of a sync's result must be withheld.
 func Confidential(group, kind, message string) bool {
-	return observe.IsSecret(group, kind) && !harmless.MatchString(message)
+	return observe.IsSecret(group, kind) && message != Withheld && !harmless.MatchString(message)
 }
 
 // message redacts the message of an operation or a condition, which quotes those of the results that failed.

@@ -10,6 +10,7 @@ import (
 	json "github.com/goccy/go-json"
 	"google.golang.org/protobuf/proto"
 
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 )
 
@@ -48,6 +49,8 @@ type Input struct {
 	Type Type
 	// Listed marks a version that comes from a list. State it even if nothing changed: the stream forgets.
 	Listed bool
+	// Known marks a listed version that an earlier watcher has stated. It only rebuilds the translators' state.
+	Known bool
 	// Raw is the object's JSON. Do not keep it.
 	Raw []byte
 	// Meta is set for an input about one object.
@@ -79,6 +82,9 @@ func NewObject(at time.Time, change Type, raw []byte) (*Input, error) {
 	}
 	return &Input{Time: at, Type: change, Raw: raw, Meta: meta}, nil
 }
+
+// Listing returns the input that opens one look at a cluster, so that nothing is concluded before its End.
+func Listing() *Input { return &Input{Type: ListStarted, Marker: &v1.Snapshot{}} }
 
 // Decode reads the object into a struct that has only the wanted fields.
 func (in *Input) Decode(into any) error {

@@ -24,7 +24,7 @@ type scanner struct {
 }
 
 func newScanner(r io.Reader, limit int) *scanner {
-	return &scanner{r: bufio.NewReaderSize(r, 64<<10), limit: limit, line: 1, next: 1}
+	return &scanner{r: bufio.NewReader(r), limit: limit, line: 1, next: 1}
 }
 
 var errCutShort = errors.New("the JSON is cut short")

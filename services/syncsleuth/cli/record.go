@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/watcher"
+	"github.com/syncsleuth/syncsleuth/services/watcher/recording"
+)
+
+func newRecordCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "record --out FILE",
+		Short: "Record a cluster, redacted, to replay it or attach it to a bug report",
+		Long: `Record what a watcher would see, until you press Ctrl-C or --duration is over. It needs no NATS.
+
+The file keeps only the fields that syncsleuth reads: no Secrets, environment, commands or Helm values.
+Names, labels, images, repository URLs and error messages stay, so read it before you share it.`,
+		Example: `  syncsleuth record --out incident.jsonl.gz --duration 10m
+  syncsleuth replay incident.jsonl.gz`,
+		Args: cobra.NoArgs,
+	}
+	g.configFlag(cmd)
+	g.kubeFlags(cmd)
+	reads := declareReadFlags(cmd, false)
+	out := cmd.Flags().String("out", "", "`file` to write, gzipped if its name ends in .gz")
+	duration := cmd.Flags().Duration("duration", 0, "how long to record, such as 10m (default until stopped)")
+	_ = cmd.MarkFlagRequired("out")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *duration < 0 {
+			return fmt.Errorf("--duration %s is negative", *duration)
+		}
+		cfg, err := g.loadConfig()
+		if err != nil {
+			return err
+		}
+		opts := watcher.Options{Config: config.Fixed(cfg)}
+		if opts.Access, err = reads.access(g.kubeconfig, g.kubeContext, g.namespaces); err != nil {
+			return err
+		}
+		ctx, stop := context.WithCancel(cmd.Context())
+		defer stop()
+		if *duration > 0 {
+			defer time.AfterFunc(*duration, stop).Stop()
+		}
+		lines, err := watcher.Record(ctx, opts, func() (*recording.Writer, error) { return recording.Create(*out) })
+		if err == nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %d lines to %s.\n", lines, *out)
+		}
+		return err
+	}
+	return cmd
+}

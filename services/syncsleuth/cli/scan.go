@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/scan"
+)
+
+// statusFindings is the exit status of a scan that --fail-on fails.
+const statusFindings = 3
+
+type scanFlags struct {
+	*globals
+	reads           *readFlags
+	contexts, files []string
+	output          *string
+	failOn          choice
+}
+
+func newScanCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "scan",
+		Short: "Report what is wrong or at risk in a cluster now",
+		Long: `Take one look at a cluster, or at the output of kubectl get, and report what is wrong or at risk.
+It installs nothing, needs no NATS, and only reads. It says what it was not allowed to read.
+
+Several contexts are judged together, each as a cluster of that name.
+
+Exit status: 0 done, 1 a cluster or a file could not be scanned, 3 a finding reached --fail-on.`,
+		Example: `  syncsleuth scan
+  syncsleuth scan --context hub --context production --fail-on warning -o markdown
+  kubectl get applications,jobs,pods -A -o json | syncsleuth scan -f -`,
+		Args: cobra.NoArgs,
+	}
+	g.configFlag(cmd)
+	s := &scanFlags{globals: g, reads: declareReadFlags(cmd, true), output: outputFlag(cmd, "text", "json", "markdown")}
+	s.failOn.allowed = []string{"info", "warning", "critical"}
+	flags := cmd.Flags()
+	flags.StringVar(&g.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default $KUBECONFIG, ~/.kube/config, or the pod's service account)")
+	flags.StringArrayVar(&s.contexts, "context", nil, "`name` of a kubeconfig context; repeat it for more (default the current one)")
+	flags.StringSliceVarP(&g.namespaces, "namespace", "n", nil, "`name` of a namespace to look at; repeat it for more (default all)")
+	flags.StringArrayVarP(&s.files, "filename", "f", nil, "`file` from kubectl get -o yaml or -o json to read in place of a cluster, or -; repeat it for more")
+	flags.Var(&s.failOn, "fail-on", "exit with status 3 if a finding has at least this `severity`: info, warning or critical")
+	completeWith(cmd, "fail-on", s.failOn.allowed...)
+	cmd.MarkFlagsMutuallyExclusive("filename", "context")
+	cmd.MarkFlagsMutuallyExclusive("filename", "namespace")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return s.run(cmd) }
+	return cmd
+}
+
+func (s *scanFlags) run(cmd *cobra.Command) error {
+	cfg, err := s.loadConfig()
+	if err != nil {
+		return err
+	}
+	sources, err := s.sources(cfg)
+	if err != nil {
+		return err
+	}
+	report := scan.Run(cmd.Context(), cfg.Analyzer, sources...)
+	var failures []error
+	for _, c := range report.Clusters {
+		if c.Error != "" && len(sources) == 1 {
+			return errors.New(c.Error)
+		} else if c.Error != "" {
+			failures = append(failures, fmt.Errorf("%s: %s", c.Name, c.Error))
+		}
+	}
+	if len(failures) == len(sources) {
+		// "No findings" would be a lie.
+		return errors.Join(failures...)
+	}
+	write := report.WriteText
+	switch *s.output {
+	case "json":
+		write = report.WriteJSON
+	case "markdown":
+		write = report.WriteMarkdown
+	}
+	if err := cmp.Or(write(cmd.OutOrStdout()), errors.Join(failures...)); err != nil {
+		return err
+	}
+	var least config.Severity
+	if s.failOn.value != "" && least.UnmarshalText([]byte(s.failOn.value)) == nil {
+		if n := report.AtLeast(v1.Severity(least)); n > 0 {
+			return exitWith(statusFindings, fmt.Errorf("%s of severity %s or above", termtext.Count(n, "finding"), s.failOn.value))
+		}
+	}
+	return nil
+}
+
+func (s *scanFlags) sources(cfg *config.Config) ([]scan.Source, error) {
+	if len(s.files) > 0 {
+		return []scan.Source{scan.Dump(s.files...)}, nil
+	}
+	if len(s.contexts) == 0 {
+		s.contexts = []string{""}
+	}
+	var sources []scan.Source
+	for _, kubeContext := range slices.Compact(slices.Sorted(slices.Values(s.contexts))) {
+		access, err := s.reads.access(s.kubeconfig, kubeContext, s.namespaces)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, scan.Cluster(cmp.Or(access.Context, config.DefaultCluster), access, cfg))
+	}
+	return sources, nil
+}

@@ -1,0 +1,95 @@
+package scan
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+)
+
+// WriteText writes the findings, and then what they rest on, where it stays in view.
+func (r *Report) WriteText(w io.Writer) error {
+	var b bytes.Buffer
+	style := termtext.StyleFor(w)
+	for _, f := range r.Findings {
+		if err := termtext.Finding(&b, f, style); err != nil {
+			return err
+		}
+		b.WriteByte('\n')
+	}
+	for _, c := range r.Clusters {
+		fmt.Fprintln(&b, termtext.Clean(c.summary()))
+		for _, unread := range c.Unread {
+			if err := termtext.Item(&b, style, "  Not read: ", termtext.Yellow, unread); err != nil {
+				return err
+			}
+		}
+	}
+	fmt.Fprintln(&b, style.Paint(termtext.Bold, r.summary()))
+	_, err := b.WriteTo(w)
+	return err
+}
+
+// WriteMarkdown writes a page for a pull request or a CI summary.
+func (r *Report) WriteMarkdown(w io.Writer) error {
+	var b bytes.Buffer
+	fmt.Fprintf(&b, "## syncsleuth scan\n\n**%s**\n\n", r.summary())
+	for _, c := range r.Clusters {
+		fmt.Fprintf(&b, "- %s\n", termtext.EscapeMarkdown(c.summary()))
+		for _, unread := range c.Unread {
+			fmt.Fprintf(&b, "  - Not read: %s\n", termtext.EscapeMarkdown(unread))
+		}
+	}
+	b.WriteByte('\n')
+	for _, f := range r.Findings {
+		if err := termtext.Markdown(&b, f); err != nil {
+			return err
+		}
+	}
+	_, err := b.WriteTo(w)
+	return err
+}
+
+// WriteJSON writes one object. Its findings have the form that events carry.
+func (r *Report) WriteJSON(w io.Writer) error {
+	findings := make([]json.RawMessage, len(r.Findings))
+	for i, f := range r.Findings {
+		var err error
+		if findings[i], err = protojson.Marshal(f); err != nil {
+			return err
+		}
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(struct {
+		Findings []json.RawMessage `json:"findings"`
+		Clusters []*Coverage       `json:"clusters"`
+	}{findings, r.Clusters})
+}
+
+func (c *Coverage) summary() string {
+	if c.Error != "" {
+		return "Could not scan " + c.Name + ": " + c.Error
+	}
+	return fmt.Sprintf("Scanned %s: %s and %s.", c.Name, termtext.Count(c.Applications, "Application"), termtext.Count(c.Runs, "run"))
+}
+
+func (r *Report) summary() string {
+	if len(r.Findings) == 0 {
+		return "No findings."
+	}
+	var counts []string
+	for severity := v1.Severity_SEVERITY_CRITICAL; severity >= v1.Severity_SEVERITY_INFO; severity-- {
+		if n := r.AtLeast(severity) - r.AtLeast(severity+1); n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, event.SeverityName(severity)))
+		}
+	}
+	return termtext.Count(len(r.Findings), "finding") + ": " + strings.Join(counts, ", ") + "."
+}

@@ -1,0 +1,239 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strconv"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/internal/redact"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+const (
+	// A fault is retried soon, since the API server keeps only about a minute of changes.
+	faultPause = time.Second
+	// A missing kind or permission waits for a person.
+	refusalPause = 5 * time.Second
+	// patience is how many faults the first snapshot waits through.
+	patience = 20
+	// replicaTimeout bounds the question whether a replica saw what this watcher missed.
+	replicaTimeout = 3 * time.Second
+)
+
+// listing is what a watch must list before it can go on.
+type listing int
+
+const (
+	listNothing listing = iota
+	// listNow lists the objects as they are.
+	listNow
+	// listAgain lists them as they were at the cursor, so that no change is skipped.
+	listAgain
+	// listKnown is listAgain for a new process: an earlier one has stated them all.
+	listKnown
+)
+
+// watch keeps up with one target.
+type watch struct {
+	source  *Source
+	target  Target
+	restate chan struct{}
+
+	// These belong to the watch's own goroutine.
+	need   listing
+	cursor string
+	// current is when the watch last knew itself up to date.
+	current time.Time
+	faults  int
+
+	// These are guarded by the source's lock.
+	present map[string]objectName // by UID
+	// version trails the cursor until the change is handled.
+	version string
+	state   v1.WatchState
+	problem string
+	// settled says that the first snapshot no longer waits for this watch.
+	settled bool
+}
+
+func newWatch(source *Source, target Target) *watch {
+	w := &watch{source: source, target: target, restate: make(chan struct{}, 1), need: listNow, present: map[string]objectName{}}
+	w.setState(v1.WatchState_WATCH_STATE_LISTING, "")
+	return w
+}
+
+func (w *watch) resume(beat *v1.Heartbeat, at time.Time) {
+	if version := w.versionIn(beat); version != "" {
+		w.need, w.cursor, w.version, w.current = listKnown, version, version, at
+	}
+}
+
+func (w *watch) versionIn(beat *v1.Heartbeat) string {
+	t := w.target
+	for _, other := range beat.GetWatches() {
+		if other.GetGroup() == t.Group && other.GetResource() == t.Resource && other.GetNamespace() == t.Namespace &&
+			other.GetSelector() == t.selector() {
+			return other.GetResourceVersion()
+		}
+	}
+	return ""
+}
+
+func (w *watch) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		began := time.Now()
+		err := w.list(ctx)
+		if err == nil {
+			err = w.follow(ctx)
+		}
+		Sleep(ctx, w.report(ctx, err)-time.Since(began))
+	}
+}
+
+// list does whatever listing is due, and falls back to a new list if the cursor has expired.
+func (w *watch) list(ctx context.Context) error {
+	for w.need != listNothing {
+		err := w.snapshot(ctx)
+		if !Expired(err) || w.need == listNow {
+			return err
+		}
+		w.expire(ctx)
+	}
+	return nil
+}
+
+var errRestate = errors.New("asked to list again")
+
+func (w *watch) follow(ctx context.Context) error {
+	watching, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		select {
+		case <-w.restate:
+			stop(errRestate)
+		case <-watching.Done():
+		}
+	}()
+	from := w.cursor
+	var opened time.Time
+	err := w.source.Client.Watch(watching, w.target, from, func(version string, in *observe.Input) error {
+		c := change{version: number(version), apply: func() { w.apply(version, in) }}
+		if in != nil {
+			c.size = len(in.Raw)
+		}
+		if w.cursor = version; opened.IsZero() {
+			opened = time.Now()
+		} else {
+			w.current = time.Now()
+		}
+		w.source.deliver(c)
+		return nil
+	})
+	switch {
+	case errors.Is(context.Cause(watching), errRestate):
+		w.need = listAgain
+		return nil
+	case Expired(err):
+		w.expire(ctx)
+		return nil
+	case err == nil && time.Since(opened) > faultPause:
+		// A watch that ends in good order has delivered everything.
+		w.current = time.Now()
+	}
+	return err
+}
+
+func (w *watch) apply(version string, in *observe.Input) {
+	if in != nil {
+		if in.Type == observe.Deleted {
+			delete(w.present, in.Meta.UID)
+		} else {
+			w.present[in.Meta.UID] = objectName{in.Meta.Namespace, in.Meta.Name}
+		}
+		w.source.handle(in)
+	} else if w.state != v1.WatchState_WATCH_STATE_WATCHING {
+		if w.problem != "" {
+			slog.Info("watching " + w.target.String())
+		}
+		w.setState(v1.WatchState_WATCH_STATE_WATCHING, "")
+	}
+	w.version = version
+}
+
+// expire gives up the cursor. No change is lost if a replica has got further meanwhile.
+func (w *watch) expire(ctx context.Context) {
+	relists.WithLabelValues(w.target.Plural()).Inc()
+	restarted := w.need == listKnown
+	w.need = listNow
+	if !w.target.Whole() {
+		// These are read for their state, which the new list has.
+		return
+	}
+	asking, cancel := context.WithTimeout(ctx, replicaTimeout)
+	defer cancel()
+	if beat, at := w.source.stored(asking); number(w.versionIn(beat)) > number(w.cursor) {
+		w.need, w.cursor, w.current = listAgain, w.versionIn(beat), at
+		return
+	}
+	reason := "the API server no longer had them when the watch resumed"
+	if restarted {
+		reason = "the watcher was away for longer than the API server keeps them"
+	}
+	slog.WarnContext(ctx, "changes to "+w.target.String()+" may have been lost, listing them again", "reason", reason)
+	w.source.locked(func() { w.source.lost(w.current, reason) })
+}
+
+// report notes how a try ended, and returns how long after its start the next is due.
+func (w *watch) report(ctx context.Context, err error) time.Duration {
+	if err == nil || ctx.Err() != nil {
+		w.faults = 0
+		return faultPause / 10
+	}
+	state, pause := v1.WatchState_WATCH_STATE_FAILING, faultPause
+	level, text := slog.LevelWarn, "cannot watch "+w.target.String()+", retrying"
+	switch err = w.source.Client.Explain(ctx, w.target, err); {
+	case Absent(err):
+		state, pause = v1.WatchState_WATCH_STATE_ABSENT, refusalPause
+		level, text = slog.LevelDebug, "the cluster does not serve "+w.target.Plural()
+		w.need, w.cursor = listNow, ""
+	case Forbidden(err):
+		state, pause = v1.WatchState_WATCH_STATE_FORBIDDEN, refusalPause
+		text = "missing permission: grant list and watch on " + w.target.String()
+	default:
+		// A list that fails again and again must not load the API server.
+		if w.faults++; w.need != listNothing {
+			pause *= time.Duration(min(w.faults/5+1, 30))
+		}
+	}
+	w.source.locked(func() {
+		if state != w.state {
+			slog.Log(ctx, level, text, "error", err)
+		}
+		w.setState(state, redact.Short(err.Error(), 300))
+		w.settled = w.settled || state != v1.WatchState_WATCH_STATE_FAILING || w.faults >= patience
+		if state == v1.WatchState_WATCH_STATE_ABSENT {
+			w.version = ""
+		}
+	})
+	return pause
+}
+
+func (w *watch) describe() *v1.Watch {
+	t := w.target
+	described := &v1.Watch{
+		Group: t.Group, Kind: t.Kind.Kind, Resource: t.Resource, Namespace: t.Namespace, Selector: t.selector(),
+		State: w.state, ResourceVersion: w.version,
+	}
+	if w.state != v1.WatchState_WATCH_STATE_ABSENT {
+		described.Error = w.problem
+	}
+	return described
+}
+
+func number(version string) uint64 {
+	n, _ := strconv.ParseUint(version, 10, 64)
+	return n
+}

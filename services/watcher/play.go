@@ -1,0 +1,85 @@
+package watcher
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/watcher/kube"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+	"github.com/syncsleuth/syncsleuth/services/watcher/recording"
+)
+
+const lingerEvery = 2 * time.Second
+
+// play publishes a recording. It reads it twice, so that a malformed one publishes nothing.
+func play(ctx context.Context, opts Options) error {
+	if slices.Contains(opts.Recording, recording.Stdin) {
+		return errors.New("--recording needs a file; only replay reads standard input")
+	}
+	source := recording.Open(opts.Recording...)
+	var end time.Time
+	if err := translate(ctx, source, opts.Partition, opts.Cluster, func(in *observe.Input, _ []event.Event) error {
+		end = in.Time
+		return nil
+	}); err != nil {
+		return err
+	}
+	var shift time.Duration
+	if opts.Linger {
+		// Kubernetes' times are whole seconds, and the rules allow for that only if they stay so.
+		shift = time.Since(end).Truncate(time.Second)
+	}
+
+	out := openOutbox(ctx, opts.Bus.PublishAll, opts.Config.Current().Watcher.BufferBytes())
+	defer out.close()
+	opts.Ready()
+	if err := translate(ctx, source, opts.Partition, opts.Cluster, func(in *observe.Input, facts []event.Event) error {
+		for i := 0; shift != 0 && i < len(facts); i++ {
+			// Facts can share their parts.
+			facts[i].Time, facts[i].Data = facts[i].Time.Add(shift), proto.Clone(facts[i].Data)
+			shiftTimes(facts[i].Data.ProtoReflect(), shift)
+		}
+		trace(ctx, in, facts)
+		out.add(facts)
+		return nil
+	}); err != nil || !opts.Linger {
+		return err
+	}
+
+	slog.InfoContext(ctx, "played the recording")
+	quiet := observe.Emitter{Partition: opts.Partition, Cluster: opts.Cluster}
+	for kube.Sleep(ctx, lingerEvery) {
+		now := time.Now()
+		quiet.EmitKeyed(now, event.SourceReported, &v1.Heartbeat{Synced: true}, now.Format(time.RFC3339Nano))
+		out.add(quiet.Take())
+	}
+	return nil
+}
+
+func shiftTimes(m protoreflect.Message, by time.Duration) {
+	if stamp, ok := m.Interface().(*timestamppb.Timestamp); ok {
+		stamp.Seconds += int64(by / time.Second)
+		return
+	}
+	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch {
+		case field.Message() == nil || field.IsMap():
+		case field.IsList():
+			for i := range value.List().Len() {
+				shiftTimes(value.List().Get(i).Message(), by)
+			}
+		default:
+			shiftTimes(value.Message(), by)
+		}
+		return true
+	})
+}

@@ -1,0 +1,200 @@
+package recording
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"io"
+	"slices"
+	"strings"
+
+	json "github.com/goccy/go-json"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/redact"
+	"github.com/syncsleuth/syncsleuth/services/watcher/argocd"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+// members is a JSON object.
+type members = map[string]any
+
+func as[T any](value any) T {
+	typed, _ := value.(T)
+	return typed
+}
+
+// hasBody reports whether a translator reads more of the object than its metadata.
+func hasBody(m *observe.Meta) bool {
+	return slices.ContainsFunc(append(engines.RunKinds(),
+		observe.ApplicationSets, observe.StatefulSets, observe.Deployments, observe.Pods, observe.Events), m.Is)
+}
+
+// read lists the names of the fields that translators read, at any depth. A recording has no others, so a translator
+// that starts to read a field must add it here.
+var read = setOf(
+	// Many kinds.
+	`spec status name namespace kind group uid type reason message phase conditions lastTransitionTime startedAt finishedAt
+	 startTime completionTime template`,
+	// Applications and ApplicationSets.
+	`project destination server source sources repoURL path chart targetRevision syncPolicy automated enabled prune selfHeal
+	 syncOptions operation initiatedBy username sync revision revisions resources autoHealAttemptsCount syncStrategy apply
+	 hook force controllerNamespace reconciledAt health requiresPruning summary images operationState retryCount syncResult
+	 hookType hookPhase preserveResourcesOnDeletion`,
+	// Jobs, Pods and Events.
+	`completions parallelism backoffLimit ttlSecondsAfterFinished activeDeadlineSeconds suspend active succeeded failed
+	 containers initContainers image restartPolicy containerStatuses initContainerStatuses restartCount state lastState
+	 waiting running terminated exitCode involvedObject fieldPath firstTimestamp lastTimestamp eventTime count`,
+	// Argo Workflows.
+	`shutdown workflowTemplateRef podMetadata id displayName boundaryID outputs offloadNodeStatusVersion`,
+	// Tekton.
+	`pipelineRef taskRef pipelineSpec taskSpec tasks finally steps onError podName container terminationReason skippedTasks
+	 childReferences pipelineTaskName`,
+)
+
+// readAnnotations is the same for annotations, beside the two families in annotations.
+var readAnnotations = setOf(
+	`argocd.argoproj.io/tracking-id argocd.argoproj.io/installation-id argocd.argoproj.io/sync-options
+	 argocd.argoproj.io/compare-options argocd.argoproj.io/hook helm.sh/hook`,
+	`testkube.io/signature testkube.io/spec testkube.io/config testkube.io/termination-code testkube.io/termination-reason
+	 testworkflows.testkube.io/signature testworkflows.testkube.io/spec`,
+	`workflows.argoproj.io/node-id pipeline.tekton.dev/release`,
+)
+
+func setOf(lists ...string) map[string]bool {
+	set := map[string]bool{}
+	for name := range strings.FieldsSeq(strings.Join(lists, " ")) {
+		set[name] = true
+	}
+	return set
+}
+
+// sieve keeps the fields of an object that are read.
+type sieve struct {
+	withheld *strings.Replacer
+}
+
+func (s sieve) object(whole members) members {
+	kept := members{}
+	for name, value := range whole {
+		switch {
+		case name == "metadata":
+			kept[name] = s.object(members{"annotations": as[members](value)["annotations"]})
+		case name == "annotations":
+			kept[name] = annotations(value)
+		case name == "env":
+			// Testkube 1.17 has its workflow's name nowhere else.
+			kept[name] = slices.DeleteFunc(as[[]any](value), func(v any) bool { return as[members](v)["name"] != "TK_WF" })
+		case name == "generators":
+			kept[name] = generators(value)
+		case name == "nodes":
+			kept[name] = s.nodes(value)
+		case name == "compressedNodes":
+			kept["nodes"] = s.nodes(unpack(as[string](value)))
+		case read[name]:
+			kept[name] = s.value(name, value)
+		}
+	}
+	return kept
+}
+
+func (s sieve) value(name string, value any) any {
+	switch v := value.(type) {
+	case members:
+		return s.object(v)
+	case []any:
+		kept := make([]any, len(v))
+		for i, item := range v {
+			kept[i] = s.value(name, item)
+		}
+		return kept
+	case string:
+		switch name {
+		case "message":
+			if s.withheld != nil {
+				v = s.withheld.Replace(v)
+			}
+			return redact.Text(v)
+		case "displayName":
+			// A step of a loop is named after its item.
+			return redact.Text(v)
+		case "repoURL", "server":
+			return argocd.WithoutCredentials(v)
+		}
+	}
+	return value
+}
+
+func (s sieve) nodes(all any) members {
+	kept := members{}
+	for id, node := range as[members](all) {
+		kept[id] = s.object(as[members](node))
+	}
+	return kept
+}
+
+// unpack reads the nodes that a large Workflow has gzipped. It returns nil for any other compression.
+func unpack(encoded string) (nodes any) {
+	packed, _ := base64.StdEncoding.DecodeString(encoded)
+	if r, err := gzip.NewReader(bytes.NewReader(packed)); err == nil {
+		_ = json.NewDecoder(io.LimitReader(r, MaxLine)).Decode(&nodes)
+	}
+	return nodes
+}
+
+// generators keeps only their kinds, since a list generator's elements can be anything.
+func generators(all any) []any {
+	var kept []any
+	for _, generator := range as[[]any](all) {
+		kinds := members{}
+		for kind, body := range as[members](generator) {
+			if kinds[kind] = (members{}); kind == "matrix" || kind == "merge" {
+				kinds[kind] = members{"generators": generators(as[members](body)["generators"])}
+			}
+		}
+		kept = append(kept, kinds)
+	}
+	return kept
+}
+
+func metadata(whole any) members {
+	kept := as[members](whole)
+	if kept["annotations"] != nil {
+		kept["annotations"] = annotations(kept["annotations"])
+	}
+	return kept
+}
+
+func annotations(all any) members {
+	kept := members{}
+	for key, value := range as[members](all) {
+		switch text := as[string](value); {
+		case key == observe.LastApplied:
+			kept[key] = identity(text)
+		case readAnnotations[key]:
+			kept[key] = engines.Scrub(key, text)
+		case strings.HasPrefix(key, "syncsleuth.io/"),
+			strings.HasPrefix(key, "notifications.argoproj.io/subscribe.") && strings.HasSuffix(key, ".slack"):
+			// Someone may have put a webhook's URL where a channel belongs.
+			kept[key] = redact.Text(text)
+		}
+	}
+	return kept
+}
+
+// identity cuts a manifest down to what names its object.
+func identity(manifest string) string {
+	var object struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		Metadata   struct {
+			Namespace string `json:"namespace,omitempty"`
+			Name      string `json:"name"`
+		} `json:"metadata"`
+	}
+	if json.Unmarshal([]byte(manifest), &object) != nil {
+		return ""
+	}
+	encoded, _ := json.Marshal(object)
+	return string(encoded)
+}

@@ -1,0 +1,75 @@
+package recording
+
+import (
+	"bufio"
+	"cmp"
+	"compress/gzip"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	json "github.com/goccy/go-json"
+
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+// Writer writes a recording. Everything that it writes is redacted.
+type Writer struct {
+	file   io.WriteCloser
+	zipped *gzip.Writer
+	text   *bufio.Writer
+	lines  int
+	err    error
+}
+
+// Create starts a recording that only its owner may read, gzipped if the name ends in .gz.
+func Create(path string) (*Writer, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{file: file, text: bufio.NewWriter(file)}
+	if strings.HasSuffix(strings.ToLower(path), ".gz") {
+		w.zipped = gzip.NewWriter(file)
+		w.text.Reset(w.zipped)
+	}
+	return w, nil
+}
+
+// Write adds an input. Each bookmark reaches the disk, so a recorder that is killed loses at most a second.
+func (w *Writer) Write(in *observe.Input) error {
+	object, digest, err := Redact(in)
+	if err != nil {
+		slog.Warn("left an input out of the recording", "error", err)
+	}
+	if object == nil || w.err != nil {
+		return w.err
+	}
+	l := line{
+		Time: in.Time.UTC().Format(time.RFC3339Nano), Type: string(in.Type), Listed: in.Listed, Digest: digest, Object: object,
+		Quiet: in.Type == observe.Bookmark && in.Marker == nil,
+	}
+	if w.lines++; w.lines == 1 {
+		l.Version = Version
+	}
+	if w.err = json.NewEncoder(w.text).Encode(l); w.err == nil && in.Type == observe.Bookmark {
+		if w.err = w.text.Flush(); w.err == nil && w.zipped != nil {
+			w.err = w.zipped.Flush()
+		}
+	}
+	return w.err
+}
+
+// Lines returns how many have been written.
+func (w *Writer) Lines() int { return w.lines }
+
+// Close finishes the file, and returns the first error that writing met.
+func (w *Writer) Close() error {
+	w.err = cmp.Or(w.err, w.text.Flush())
+	if w.zipped != nil {
+		w.err = cmp.Or(w.err, w.zipped.Close())
+	}
+	return cmp.Or(w.err, w.file.Close())
+}

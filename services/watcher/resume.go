@@ -1,0 +1,83 @@
+package watcher
+
+import (
+	"context"
+	"encoding/binary"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/watcher/kube"
+)
+
+const (
+	// restateEvery is well within the time that the stream keeps activity.
+	restateEvery = 24 * time.Hour
+	checkEvery   = 15 * time.Second
+	// recentRun is longer than the engines wait for a run's pods, plus the downtime that a watch can resume from.
+	recentRun = 15 * time.Minute
+)
+
+// lastHeartbeat returns the last that any replica stored for the cluster, or nil. It asks until ctx ends.
+func lastHeartbeat(ctx context.Context, opts Options) (beat *v1.Heartbeat, at time.Time) {
+	subject := event.Event{Type: event.SourceReported, Partition: opts.Partition, Cluster: opts.Cluster}.Subject()
+	_ = opts.Bus.Retry(ctx, "read the last heartbeat", func(ctx context.Context) error {
+		// NATS permissions can limit a consumer to the cluster's own subjects, which they cannot for a direct get.
+		consumer, err := opts.Bus.JS.CreateConsumer(ctx, event.ActivityStream, jetstream.ConsumerConfig{
+			FilterSubject: subject, DeliverPolicy: jetstream.DeliverLastPolicy, AckPolicy: jetstream.AckNonePolicy,
+			InactiveThreshold: 10 * time.Second, MemoryStorage: true, Replicas: 1,
+		})
+		if err != nil || consumer.CachedInfo().NumPending == 0 {
+			return err
+		}
+		msg, err := consumer.Next(jetstream.FetchContext(ctx))
+		if err != nil {
+			return err
+		}
+		// One that cannot be read leaves nothing to go on from.
+		if e, err := bus.Decode(msg); err == nil {
+			beat, _ = e.Data.(*v1.Heartbeat)
+			at = e.Time
+		}
+		return nil
+	})
+	return beat, at
+}
+
+// alreadyStated reports whether the last watcher published a fact that its successor gets from the same state. The end
+// of a run may not have been: the engines hold it back until the run's pods have reported.
+func alreadyStated(fact event.Event) bool {
+	seen, _ := fact.Data.(*v1.RunObservation)
+	finished := seen.GetRun().GetFinishedAt()
+	return finished == nil || fact.Time.Sub(finished.AsTime()) > recentRun
+}
+
+// keepStated calls restate once a day, so that an object that never changes does not age out of the stream, and at once
+// if NATS has lost the stream. The time of day depends only on the cluster's name: restarts do not put it off, and
+// replicas restate together, so that JetStream drops the repeats.
+func keepStated(ctx context.Context, opts Options, restate func()) {
+	hash := event.Presence(opts.Cluster)
+	offset := time.Duration(binary.BigEndian.Uint32(hash[4:])) * time.Second % restateEvery
+	day := func() time.Time { return time.Now().Add(-offset).Truncate(restateEvery) }
+	var created time.Time
+	for today := day(); ; {
+		if stream, err := opts.Bus.JS.Stream(ctx, event.ActivityStream); err == nil {
+			before := created
+			if created = stream.CachedInfo().Created; !before.IsZero() && created.Sub(before) > time.Second {
+				slog.WarnContext(ctx, "NATS has lost the activity stream, stating the whole cluster again")
+				restate()
+			}
+		}
+		if !kube.Sleep(ctx, checkEvery) {
+			return
+		}
+		if now := day(); !now.Equal(today) {
+			today = now
+			restate()
+		}
+	}
+}

@@ -1,0 +1,112 @@
+// Package watcher observes a cluster, or reads a recording of one, and states facts about it. It judges nothing.
+package watcher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/watcher/argocd"
+	"github.com/syncsleuth/syncsleuth/services/watcher/audit"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines"
+	"github.com/syncsleuth/syncsleuth/services/watcher/objects"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+	"github.com/syncsleuth/syncsleuth/services/watcher/openapi"
+)
+
+// Translate passes each fact of a source that ends, such as a recording, to emit. It stops at the first input that it
+// cannot read.
+func Translate(ctx context.Context, source observe.Source, partition, cluster string, emit func(event.Event) error) error {
+	var emitErr error
+	err := translate(ctx, source, partition, cluster, func(_ *observe.Input, facts []event.Event) error {
+		for i := 0; i < len(facts) && emitErr == nil; i++ {
+			emitErr = emit(facts[i])
+		}
+		return emitErr
+	})
+	// The source would blame a line of its input for an error of emit.
+	return cmp.Or(emitErr, err)
+}
+
+func translate(ctx context.Context, source observe.Source, partition, cluster string, sink func(*observe.Input, []event.Event) error) error {
+	translators := newTranslators(partition, cluster)
+	var last time.Time
+	step := func(in *observe.Input) error {
+		if in.Time.After(last) {
+			last = in.Time
+		}
+		facts, err := translators.translate(in)
+		return cmp.Or(sink(in, facts), err)
+	}
+	if err := source(ctx, step); err != nil {
+		return err
+	}
+	return step(&observe.Input{Time: last, Type: observe.End})
+}
+
+type groupKind struct{ group, kind string }
+
+// translators routes each input to those that read it.
+type translators struct {
+	out observe.Emitter
+	// all ends with the markers, so that a heartbeat follows the facts that it vouches for.
+	all    []observe.Translator
+	byKind map[groupKind][]observe.Translator
+	other  []observe.Translator
+	kinds  []observe.Kind
+	runs   *engines.Translator
+}
+
+func newTranslators(partition, cluster string) *translators {
+	metadata, runs := objects.New(), engines.New()
+	t := &translators{
+		out:    observe.Emitter{Partition: partition, Cluster: cluster},
+		all:    []observe.Translator{metadata, argocd.New(), runs, audit.Translator{}, openapi.Translator{}, markers{}},
+		byKind: map[groupKind][]observe.Translator{},
+		other:  []observe.Translator{metadata},
+		runs:   runs,
+	}
+	// These are read for what they say of an instance or a run, and still need a fact of their own.
+	for _, k := range []observe.Kind{observe.ConfigMaps, observe.StatefulSets, observe.Deployments, observe.Pods} {
+		t.byKind[groupKind{k.Group, k.Kind}] = []observe.Translator{metadata}
+	}
+	for _, translator := range t.all {
+		for _, k := range translator.Kinds() {
+			key := groupKind{k.Group, k.Kind}
+			t.byKind[key] = append(t.byKind[key], translator)
+			if !slices.Contains(t.kinds, k) {
+				t.kinds = append(t.kinds, k)
+			}
+		}
+	}
+	return t
+}
+
+// translate returns the facts of an input, even beside an error.
+func (t *translators) translate(in *observe.Input) ([]event.Event, error) {
+	readers := t.all
+	if in.Meta != nil {
+		if readers = t.byKind[groupKind{in.Meta.Group, in.Meta.Kind}]; readers == nil {
+			readers = t.other
+		}
+	}
+	var errs error
+	for _, reader := range readers {
+		errs = errors.Join(errs, guarded(reader, in, &t.out))
+	}
+	return t.out.Take(), errs
+}
+
+// guarded keeps one odd object from stopping a watcher, which would meet it again at each start.
+func guarded(reader observe.Translator, in *observe.Input, out *observe.Emitter) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("read %s: internal error: %v", in, cause)
+		}
+	}()
+	return reader.Translate(in, out)
+}
