@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -19,6 +20,8 @@ import (
 type Options struct {
 	Bus    *bus.Bus
 	Config *config.Live
+	// Partition, if set, is worked on besides those that the configuration lists, and in place of the default.
+	Partition string
 	// Ready is called once the partitions that this replica took at the start have their settings in the stream.
 	Ready func()
 	// Drain is for an input that ends, such as a recording. Once it is closed, Run folds what is stored, decides what
@@ -56,12 +59,14 @@ func Run(ctx context.Context, opts Options) error {
 	return err
 }
 
-// Partitions lists the partitions that a configuration has the analyzer work on.
-func Partitions(cfg *config.Config) []string {
-	if len(cfg.Analyzer.Partitions) == 0 {
-		return []string{config.DefaultPartition}
+// partitions lists what to work on now, sorted.
+func (o Options) partitions() []string {
+	names := slices.Clone(o.Config.Current().Analyzer.Partitions)
+	if o.Partition != "" || len(names) == 0 {
+		names = append(names, cmp.Or(o.Partition, config.DefaultPartition))
 	}
-	return cfg.Analyzer.Partitions
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // subjects selects one partition of the stream whose subjects begin with syncsleuth.<kind>.

@@ -101,23 +101,29 @@ func (l *lease) change(ctx context.Context, edit func(*record)) error {
 		rec := l.record
 		edit(&rec)
 		err := l.write(ctx, rec)
-		if errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+		switch {
+		case errors.Is(err, jetstream.ErrKeyRevisionMismatch), errors.Is(err, jetstream.ErrKeyExists):
 			return l.afterConflict(ctx, err)
+		case errors.Is(err, jetstream.ErrNoStreamResponse):
+			// If NATS has lost its storage, this owner holds the only copy of the state.
+			_, _ = openStores(ctx, l.bus)
 		}
 		return err
 	})
 }
 
-// afterConflict tells a takeover from an earlier write of our own whose reply was lost.
+// afterConflict tells a takeover from a record that was lost, and from a write of our own whose reply was.
 func (l *lease) afterConflict(ctx context.Context, conflict error) error {
 	rec, revision, err := readRecord(ctx, l.kv, l.partition)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if rec.Owner != l.record.Owner {
+	case revision == 0:
+		l.revision = 0
+	case rec.Owner != l.record.Owner:
+		// A stale read ends here too, at the price of taking the partition anew.
 		return bus.Permanent(errFenced)
-	}
-	if revision > l.revision {
+	default:
 		l.record, l.revision = rec, revision
 	}
 	return conflict

@@ -100,7 +100,7 @@ func (r *replica) round(ctx context.Context) error {
 	if err := r.reap(); err != nil || ctx.Err() != nil {
 		return errors.Join(err, ctx.Err())
 	}
-	wanted := slices.Compact(slices.Sorted(slices.Values(Partitions(r.Config.Current()))))
+	wanted := r.partitions()
 	work := event.Hash(wanted...)
 	r.peers.announce(work)
 	replicas := r.peers.count(work)

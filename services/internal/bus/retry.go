@@ -33,7 +33,7 @@ func (b *Bus) Retry(ctx context.Context, what string, try func(context.Context) 
 		switch {
 		case err == nil:
 			return nil
-		case b.failFast || errors.As(err, new(permanentError)):
+		case b.failFast || b.Conn != nil && b.Conn.IsClosed() || errors.As(err, new(permanentError)):
 			return fmt.Errorf("cannot %s: %w", what, err)
 		case ctx.Err() == nil && time.Since(complained) > complainEvery:
 			complained = time.Now()

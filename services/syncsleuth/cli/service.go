@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
@@ -31,12 +34,13 @@ func (g *globals) serviceFlags(cmd *cobra.Command) {
 // serve sets up what every service needs, and calls run. Being asked to stop is no error. The identity is the name
 // that bus.Connect takes.
 func (g *globals) serve(cmd *cobra.Command, identity string, run func(context.Context, service) error) error {
-	ctx, cancel := context.WithCancel(cmd.Context())
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(cmd.Context())
+	defer cancel(nil)
 	live, err := g.watchConfig(ctx)
 	if err != nil {
 		return err
 	}
+	defer exportValidity(live)()
 	name := "syncsleuth-" + cmd.Name()
 	if cmd.Name() == "run" {
 		name = "syncsleuth"
@@ -59,13 +63,18 @@ func (g *globals) serve(cmd *cobra.Command, identity string, run func(context.Co
 	if err == nil {
 		defer b.Close()
 		health.bus.Store(b)
+		// The client gives up, despite its settings, on an error from the server that it does not know.
+		b.Conn.SetClosedHandler(func(c *nats.Conn) { cancel(fmt.Errorf("%w: %w", nats.ErrConnectionClosed, c.LastError())) })
 		err = run(ctx, service{Bus: b, Config: live, Ready: func() {
 			if !health.started.Swap(true) {
 				slog.Debug("ready", "service", name, "version", g.version)
 			}
 		}})
 	}
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	if cmd.Context().Err() == nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	if errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err

@@ -3,9 +3,12 @@ package cli
 import (
 	"context"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/syncsleuth/syncsleuth/services/analyzer/fold"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
 )
 
 // loadConfig reads --config once. Without the flag it gives the defaults.
@@ -19,6 +22,20 @@ func (g *globals) watchConfig(ctx context.Context) (*config.Live, error) {
 		return config.Fixed(&config.Config{}), nil
 	}
 	return config.Watch(ctx, g.configFile, checkConfig)
+}
+
+// exportValidity shows in the metrics whether the file on disk is the configuration in force.
+func exportValidity(live *config.Live) (stop func()) {
+	valid := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "syncsleuth_config_valid", Help: "0 while the last edit of the configuration file is refused.",
+	}, func() float64 {
+		if live.Err() != nil {
+			return 0
+		}
+		return 1
+	})
+	_ = telemetry.Registry.Register(valid)
+	return func() { telemetry.Registry.Unregister(valid) }
 }
 
 // checkConfig checks what the config package cannot know: the names of rules and of their thresholds.

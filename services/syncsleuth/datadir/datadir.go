@@ -1,0 +1,56 @@
+// Package datadir guards the directory in which `syncsleuth run` stores its embedded NATS server's data.
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	formatFile = "syncsleuth.format"
+	lockFile   = "syncsleuth.lock"
+	format     = "1"
+)
+
+// Claim creates the directory if need be, and keeps other processes out of it until release is called. NATS takes no
+// lock of its own, and two servers on one directory would ruin it.
+func Claim(dir string) (release func(), err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("data directory: %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, lockFile))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("data directory: %w", err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("another syncsleuth is using the data directory %s", dir)
+	}
+	release = func() { _ = lock.Unlock() }
+	if err := checkFormat(filepath.Join(dir, formatFile)); err != nil {
+		release()
+		return nil, fmt.Errorf("data directory %s: %w", dir, err)
+	}
+	return release, nil
+}
+
+func checkFormat(path string) error {
+	text, err := os.ReadFile(path)
+	found := strings.TrimSpace(string(text))
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case found == "":
+		// A full disk can leave the file empty.
+		return os.WriteFile(path, []byte(format+"\n"), 0o600)
+	case found != format:
+		return fmt.Errorf("it has format %.20q and this release reads format %s: upgrade syncsleuth", found, format)
+	}
+	return nil
+}
