@@ -19,6 +19,7 @@ func addCommands(root *cobra.Command, g *globals) {
 	group("Run the services", // on NATS
 		newWatcherCommand(g),
 		newAnalyzerCommand(g),
+		newNotifierCommand(g),
 	)
 	group("Ask the services", // through NATS
 	)

@@ -1,0 +1,128 @@
+// Package alertmanager keeps a Prometheus Alertmanager alert firing for each open finding.
+package alertmanager
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/notifier/send"
+)
+
+const (
+	// lifetime is how long an alert fires unless it is sent again. It covers several missed refreshes.
+	lifetime  = 5 * time.Minute
+	batchSize = 200
+)
+
+type alert struct {
+	Labels       map[string]string `json:"labels"`
+	Annotations  map[string]string `json:"annotations"`
+	StartsAt     time.Time         `json:"startsAt"`
+	EndsAt       time.Time         `json:"endsAt"`
+	GeneratorURL string            `json:"generatorURL,omitempty"`
+}
+
+// Sender talks to one Alertmanager.
+type Sender struct {
+	client   *send.Client
+	settings config.Alertmanager
+}
+
+// New returns a sender, or an error if one of its secrets cannot be read now.
+func New(client *send.Client, settings config.Alertmanager) (*Sender, error) {
+	s := &Sender{client, settings}
+	return s, s.request(nil).Verify()
+}
+
+// Send fires or resolves a finding's alert. Labels are an alert's identity, so when they change, as in an escalation,
+// it also resolves the alert that had the old ones.
+func (s *Sender) Send(ctx context.Context, e event.Event, previous send.Mark) error {
+	alerts := []alert{s.alert(e, send.MarkOf(send.Finding(e)))}
+	if previous.Revision > 0 {
+		previous.Resolved = true
+		if old := s.alert(e, previous); !maps.Equal(old.Labels, alerts[0].Labels) {
+			alerts = append(alerts, old)
+		}
+	}
+	return s.post(ctx, alerts)
+}
+
+// Refresh sends alerts again, before they end by themselves.
+func (s *Sender) Refresh(ctx context.Context, events []event.Event) error {
+	for batch := range slices.Chunk(events, batchSize) {
+		alerts := make([]alert, len(batch))
+		for i, e := range batch {
+			alerts[i] = s.alert(e, send.MarkOf(send.Finding(e)))
+		}
+		if err := s.post(ctx, alerts); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Sender) post(ctx context.Context, alerts []alert) error {
+	body, err := json.Marshal(alerts)
+	if err != nil {
+		return send.Refused(err)
+	}
+	return s.client.Call(ctx, s.request(body))
+}
+
+func (s *Sender) request(body []byte) send.Request {
+	return send.Request{
+		Address: s.settings.Address, Path: "/api/v2/alerts", Token: s.settings.TokenFrom,
+		Header: http.Header{"Content-Type": {"application/json"}}, Body: body,
+	}
+}
+
+func (s *Sender) alert(e event.Event, mark send.Mark) alert {
+	f, now := send.Finding(e), time.Now()
+	labels := map[string]string{
+		"alertname": mark.Rule, "severity": event.SeverityName(mark.Severity), "project": mark.Project,
+		"finding": f.GetId(), "fingerprint": f.GetFingerprint(), "cluster": f.GetCluster(), "partition": e.Partition,
+	}
+	a := alert{Labels: map[string]string{"source": "syncsleuth"}, Annotations: annotations(f), StartsAt: now, EndsAt: now.Add(lifetime)}
+	maps.Copy(a.Labels, s.settings.Labels)
+	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
+	maps.Copy(a.Labels, labels)
+	// Alertmanager refuses an alert that ends before it starts, and the cluster's clock may be ahead of ours.
+	if first := f.GetFirstTime(); first != nil && first.AsTime().Before(now) {
+		a.StartsAt = first.AsTime()
+	}
+	if mark.Resolved {
+		a.EndsAt = now
+	}
+	if apps := f.GetApplications(); len(apps) > 0 && config.IsHTTP(apps[0].GetLink()) {
+		a.GeneratorURL = apps[0].GetLink()
+	}
+	return a
+}
+
+func annotations(f *v1.Finding) map[string]string {
+	var description strings.Builder
+	_ = termtext.Finding(&description, f, termtext.StyleFor(&description))
+	var applications []string
+	for _, app := range f.GetApplications() {
+		applications = append(applications, app.GetNamespace()+"/"+app.GetName())
+	}
+	notes := map[string]string{
+		"summary": f.GetSummary(), "description": description.String(), "cause": f.GetCause(), "count": fmt.Sprint(f.GetCount()),
+		"confidence": termtext.Word(f.GetConfidence(), "CONFIDENCE_"), "applications": strings.Join(applications, ", "),
+	}
+	if send.Resolved(f) {
+		notes["resolution"] = termtext.Outcome(f)
+	}
+	maps.DeleteFunc(notes, func(_, value string) bool { return value == "" })
+	return notes
+}

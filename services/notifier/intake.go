@@ -1,0 +1,106 @@
+package notifier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/redact"
+	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
+	"github.com/syncsleuth/syncsleuth/services/notifier/queue"
+	"github.com/syncsleuth/syncsleuth/services/notifier/send"
+	"github.com/syncsleuth/syncsleuth/services/notifier/store"
+)
+
+// maxQueues bounds the channels that annotations can bring in.
+const maxQueues = 1000
+
+// lastSequence returns the end of the findings stream, and whether it holds no message.
+func (s *session) lastSequence(ctx context.Context) (last uint64, empty bool, err error) {
+	err = s.Bus.Retry(ctx, "read the stream "+event.FindingsStream, func(ctx context.Context) error {
+		stream, err := s.Bus.JS.Stream(ctx, event.FindingsStream)
+		if err == nil {
+			last, empty = stream.CachedInfo().State.LastSeq, stream.CachedInfo().State.Msgs == 0
+		}
+		return err
+	})
+	return last, empty, err
+}
+
+// intake offers each event of the findings stream to the queues.
+func (s *session) intake(ctx context.Context) error {
+	last, _, err := s.lastSequence(ctx)
+	if err != nil {
+		return err
+	}
+	if s.taken.Load() > last {
+		slog.WarnContext(ctx, "the findings stream was replaced, so it is read from its start")
+		s.taken.Store(0)
+	}
+	cursor, err := s.Bus.Open(ctx, bus.Position{Stream: event.FindingsStream, After: s.taken.Load()})
+	if err != nil {
+		return err
+	}
+	defer cursor.Close()
+	caughtUp := func() error {
+		s.deliver(ctx)
+		return nil
+	}
+	return store.Consume(ctx, cursor, caughtUp, func(msg bus.Stored) error {
+		if err := s.take(ctx, msg); err != nil {
+			setAside(ctx, msg, err)
+		}
+		lagGauge.Set(float64(msg.Pending))
+		s.taken.Store(msg.Sequence)
+		s.markDirty()
+		return nil
+	})
+}
+
+func (s *session) take(ctx context.Context, msg bus.Stored) error {
+	e, err := bus.Decode(msg)
+	if err != nil {
+		return err
+	}
+	f := send.Finding(e)
+	if f.GetId() == "" || f.GetRevision() == 0 {
+		return fmt.Errorf("%s has no finding with an id and a revision", e.Type)
+	}
+	ctx, span := telemetry.Process(ctx, e, "notifier")
+	defer span.End()
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, carrier)
+	arrival := queue.Arrival{Event: e, Sequence: msg.Sequence, TraceParent: carrier.Get("traceparent")}
+
+	routed := s.layout.queuesFor(ctx, f)
+	queues := s.allQueues()
+	for _, name := range routed {
+		switch {
+		case slices.ContainsFunc(queues, func(q *queue.Queue) bool { return q.Name == name }):
+		case len(queues) < maxQueues:
+			queues = append(queues, s.queue(name))
+		default:
+			slog.ErrorContext(ctx, "too many channels are subscribed, so one is left out", "limit", maxQueues, "destination", name)
+		}
+	}
+	for _, q := range queues {
+		q.Offer(arrival, slices.Contains(routed, q.Name))
+	}
+	eventsTotal.Inc()
+	return nil
+}
+
+func setAside(ctx context.Context, msg bus.Stored, err error) {
+	reason := reasonMalformed
+	if errors.Is(err, event.ErrUnknownType) {
+		reason = reasonUnknown
+	}
+	setAsideTotal.WithLabelValues(reason).Inc()
+	slog.WarnContext(ctx, "set an event aside", "stream", event.FindingsStream, "sequence", msg.Sequence, "error", redact.Short(err.Error(), 300))
+}

@@ -1,0 +1,55 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+)
+
+// format is the version of every value that the notifier stores.
+const format = 1
+
+// ErrNewerFormat means that a later release wrote a record.
+var ErrNewerFormat = errors.New("a newer syncsleuth wrote it: upgrade this one")
+
+// Encode wraps a value with the version of its format.
+func Encode(value any) ([]byte, error) {
+	return json.Marshal(struct {
+		Format int `json:"format"`
+		Value  any `json:"value"`
+	}{format, value})
+}
+
+// Record is one key of a bucket.
+type Record struct {
+	Key      string
+	Value    []byte
+	Revision uint64
+}
+
+// Deleted reports whether the record marks a key that was deleted or has expired.
+func (r Record) Deleted() bool { return len(r.Value) == 0 }
+
+// HasPrefix reports whether the key starts with prefix.
+func (r Record) HasPrefix(prefix string) bool { return strings.HasPrefix(r.Key, prefix) }
+
+// Decode undoes Encode. A damaged record is logged and reported as not ok, since it must not stop the rest. The only
+// error is ErrNewerFormat.
+func (r Record) Decode(value any) (ok bool, err error) {
+	var envelope struct {
+		Format int             `json:"format"`
+		Value  json.RawMessage `json:"value"`
+	}
+	if err = json.Unmarshal(r.Value, &envelope); err == nil && envelope.Format > format {
+		return false, fmt.Errorf("the record %s has format %d, and %w", r.Key, envelope.Format, ErrNewerFormat)
+	}
+	if err == nil {
+		err = json.Unmarshal(envelope.Value, value)
+	}
+	if err != nil {
+		slog.Error("skipped a damaged record", "key", r.Key, "error", err)
+	}
+	return err == nil, nil
+}

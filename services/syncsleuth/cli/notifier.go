@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/syncsleuth/syncsleuth/services/notifier"
+)
+
+func newNotifierCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "notifier",
+		Short: "Send findings to Slack, webhooks and Alertmanager",
+		Long: `Send findings to their destinations, and keep one message for each up to date.
+
+SLACK_BOT_TOKEN and SLACK_CHANNEL, or SLACK_WEBHOOK_URL, are enough for one channel. Routes and
+other destinations go in the configuration file. With no destination, findings are printed.
+
+Of several notifiers one is active, and the others stand by.`,
+		Example: `  SLACK_BOT_TOKEN=xoxb-... SLACK_CHANNEL=deploys syncsleuth notifier --nats-url nats://nats:4222`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return g.serve(cmd, "notifier", func(ctx context.Context, s service) error { return runNotifier(ctx, cmd, s, nil) })
+		},
+	}
+	g.serviceFlags(cmd)
+	return cmd
+}
+
+// runNotifier takes a drain only if the input ends: see notifier.Options.
+func runNotifier(ctx context.Context, cmd *cobra.Command, s service, drain <-chan struct{}) error {
+	return notifier.Run(ctx, notifier.Options{Bus: s.Bus, Config: s.Config, Ready: s.Ready, Terminal: cmd.OutOrStdout(), Drain: drain})
+}
