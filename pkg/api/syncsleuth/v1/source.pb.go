@@ -161,7 +161,9 @@ type Watch struct {
 	ResourceVersion string `protobuf:"bytes,6,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
 	Error           string `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
 	// The label or field selector, if the watch takes only some objects of the kind.
-	Selector      string `protobuf:"bytes,8,opt,name=selector,proto3" json:"selector,omitempty"`
+	Selector string `protobuf:"bytes,8,opt,name=selector,proto3" json:"selector,omitempty"`
+	// For a watch that does not deliver, when it was last up to date.
+	BehindSince   *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=behind_since,json=behindSince,proto3" json:"behind_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +252,13 @@ func (x *Watch) GetSelector() string {
 		return x.Selector
 	}
 	return ""
+}
+
+func (x *Watch) GetBehindSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.BehindSince
+	}
+	return nil
 }
 
 // Snapshot brackets the facts of one list: the data of io.syncsleuth.snapshot.started.v1 and .finished.v1.
@@ -581,7 +590,7 @@ const file_syncsleuth_v1_source_proto_rawDesc = "" +
 	"\tHeartbeat\x12\x18\n" +
 	"\awatcher\x18\x01 \x01(\tR\awatcher\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\x12.\n" +
-	"\awatches\x18\x03 \x03(\v2\x14.syncsleuth.v1.WatchR\awatches\"\xf9\x01\n" +
+	"\awatches\x18\x03 \x03(\v2\x14.syncsleuth.v1.WatchR\awatches\"\xb8\x02\n" +
 	"\x05Watch\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +
@@ -590,7 +599,8 @@ const file_syncsleuth_v1_source_proto_rawDesc = "" +
 	"\x05state\x18\x05 \x01(\x0e2\x19.syncsleuth.v1.WatchStateR\x05state\x12)\n" +
 	"\x10resource_version\x18\x06 \x01(\tR\x0fresourceVersion\x12\x14\n" +
 	"\x05error\x18\a \x01(\tR\x05error\x12\x1a\n" +
-	"\bselector\x18\b \x01(\tR\bselector\"\xb5\x01\n" +
+	"\bselector\x18\b \x01(\tR\bselector\x12=\n" +
+	"\fbehind_since\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vbehindSince\"\xb5\x01\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -651,15 +661,16 @@ var file_syncsleuth_v1_source_proto_goTypes = []any{
 var file_syncsleuth_v1_source_proto_depIdxs = []int32{
 	2, // 0: syncsleuth.v1.Heartbeat.watches:type_name -> syncsleuth.v1.Watch
 	0, // 1: syncsleuth.v1.Watch.state:type_name -> syncsleuth.v1.WatchState
-	8, // 2: syncsleuth.v1.Gap.from:type_name -> google.protobuf.Timestamp
-	8, // 3: syncsleuth.v1.Gap.to:type_name -> google.protobuf.Timestamp
-	9, // 4: syncsleuth.v1.Deletion.object:type_name -> syncsleuth.v1.ObjectRef
-	8, // 5: syncsleuth.v1.Deletion.time:type_name -> google.protobuf.Timestamp
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	8, // 2: syncsleuth.v1.Watch.behind_since:type_name -> google.protobuf.Timestamp
+	8, // 3: syncsleuth.v1.Gap.from:type_name -> google.protobuf.Timestamp
+	8, // 4: syncsleuth.v1.Gap.to:type_name -> google.protobuf.Timestamp
+	9, // 5: syncsleuth.v1.Deletion.object:type_name -> syncsleuth.v1.ObjectRef
+	8, // 6: syncsleuth.v1.Deletion.time:type_name -> google.protobuf.Timestamp
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_syncsleuth_v1_source_proto_init() }
