@@ -83,7 +83,7 @@ func (o *outbox) drain(publish func(context.Context, []event.Event) error) {
 			batch.facts, batch.size = append(batch.facts, next.facts...), batch.size+next.size
 		}
 		// It fails only once flushTime is over. A later heartbeat must not vouch for what was dropped.
-		if publish(o.ctx, batch.facts) != nil {
+		if o.ctx.Err() != nil || publish(o.ctx, batch.facts) != nil {
 			return
 		}
 		for _, fact := range batch.facts {

@@ -27,7 +27,7 @@ type scanFlags struct {
 
 func newScanCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "scan",
+		Use:   "scan [DUMP...]",
 		Short: "Report what is wrong or at risk in a cluster now",
 		Long: `Take one look at a cluster, or at the output of kubectl get, and report what is wrong or at risk.
 It installs nothing, needs no NATS, and only reads. It says what it was not allowed to read.
@@ -38,7 +38,6 @@ Exit status: 0 done, 1 a cluster or a file could not be scanned, 3 a finding rea
 		Example: `  syncsleuth scan
   syncsleuth scan --context hub --context production --fail-on warning -o markdown
   kubectl get applications,jobs,pods -A -o json | syncsleuth scan -f -`,
-		Args: cobra.NoArgs,
 	}
 	g.configFlag(cmd)
 	s := &scanFlags{globals: g, reads: declareReadFlags(cmd, true), output: outputFlag(cmd, "text", "json", "markdown")}
@@ -50,9 +49,12 @@ Exit status: 0 done, 1 a cluster or a file could not be scanned, 3 a finding rea
 	flags.StringArrayVarP(&s.files, "filename", "f", nil, "`file` from kubectl get -o yaml or -o json to read in place of a cluster, or -; repeat it for more")
 	flags.Var(&s.failOn, "fail-on", "exit with status 3 if a finding has at least this `severity`: info, warning or critical")
 	completeWith(cmd, "fail-on", s.failOn.allowed...)
-	cmd.MarkFlagsMutuallyExclusive("filename", "context")
-	cmd.MarkFlagsMutuallyExclusive("filename", "namespace")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return s.run(cmd) }
+	cmd.RunE = func(cmd *cobra.Command, dumps []string) error {
+		if s.files = append(s.files, dumps...); len(s.files) > 0 && len(s.contexts)+len(g.namespaces) > 0 {
+			return errors.New("a dump is read whole and in place of a cluster: leave out --context and --namespace")
+		}
+		return s.run(cmd)
+	}
 	return cmd
 }
 

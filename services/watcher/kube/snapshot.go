@@ -23,7 +23,7 @@ func (w *watch) snapshot(ctx context.Context) error {
 	if w.need == listNow {
 		at = ""
 	}
-	marked := w.target.Whole() && !known
+	marked := w.target.Whole()
 	listed := map[string]objectName{}
 	version := ""
 	err := s.Client.List(ctx, w.target, at, func(page Page) error {
@@ -33,7 +33,7 @@ func (w *watch) snapshot(ctx context.Context) error {
 				// What this watch has in the backlog is older than the list.
 				s.flushBacklog()
 				if marked {
-					s.handle(&observe.Input{Type: observe.ListStarted, Marker: w.marker(version)})
+					s.handle(&observe.Input{Type: observe.ListStarted, Known: known, Marker: w.marker(version)})
 				}
 			})
 		}
@@ -55,13 +55,13 @@ func (w *watch) snapshot(ctx context.Context) error {
 			}
 		}
 		if marked {
-			s.handle(&observe.Input{Type: observe.ListFinished, Marker: withPresence(w.marker(version), listed)})
+			s.handle(&observe.Input{Type: observe.ListFinished, Known: known, Marker: withPresence(w.marker(version), listed)})
+		}
+		if w.need == listNow {
+			w.current, w.behind = time.Now(), time.Time{}
 		}
 		w.present, w.version, w.settled = listed, version, true
 	})
-	if w.need == listNow {
-		w.current = time.Now()
-	}
 	w.need, w.cursor = listNothing, version
 	return nil
 }

@@ -38,6 +38,7 @@ type Source struct {
 	// mu orders the calls of Handle. It guards what follows, and what each watch reports.
 	mu      sync.Mutex
 	last    time.Time
+	stall   struct{ from, to time.Time }
 	synced  bool
 	gap     *v1.Gap
 	backlog *backlog
@@ -55,6 +56,10 @@ func NewSource(opts Options) *Source {
 // Run watches until ctx ends, through any fault. Its last input is a heartbeat, from which the next watcher goes on.
 func (s *Source) Run(ctx context.Context) {
 	beat, at := s.stored(ctx)
+	if ctx.Err() != nil {
+		// A heartbeat without versions would hide the one to go on from.
+		return
+	}
 	for _, w := range s.watches {
 		w.resume(beat, at)
 	}
@@ -93,15 +98,9 @@ func (s *Source) locked(do func()) {
 	do()
 }
 
-// handle gives the input a time, which never goes back.
 func (s *Source) handle(in *observe.Input) {
-	if now := time.Now().UTC(); now.After(s.last) {
-		s.last = now
-	} else {
-		s.last = s.last.Add(time.Nanosecond)
-	}
 	if in.Time.IsZero() {
-		in.Time = s.last
+		in.Time = s.now()
 	}
 	s.Handle(in)
 }
@@ -154,16 +153,6 @@ func (s *Source) heartbeat() {
 		beat.Watches = append(beat.Watches, w.describe())
 	}
 	s.handle(&observe.Input{Type: observe.Bookmark, Marker: beat})
-}
-
-// lost notes a gap for the next heartbeat, so that watches that expire together report one.
-func (s *Source) lost(since time.Time, reason string) {
-	if s.gap == nil {
-		s.gap = &v1.Gap{From: observe.Timestamp(since), Reason: reason}
-		gaps.Inc()
-	} else if since.Before(s.gap.GetFrom().AsTime()) {
-		s.gap.From = observe.Timestamp(since)
-	}
 }
 
 // Sleep waits, and reports whether ctx outlasted the wait.

@@ -19,8 +19,6 @@ const (
 	refusalPause = 5 * time.Second
 	// patience is how many faults the first snapshot waits through.
 	patience = 20
-	// replicaTimeout bounds the question whether a replica saw what this watcher missed.
-	replicaTimeout = 3 * time.Second
 )
 
 // listing is what a watch must list before it can go on.
@@ -47,7 +45,8 @@ type watch struct {
 	cursor string
 	// current is when the watch last knew itself up to date.
 	current time.Time
-	faults  int
+	// faults and expiries count those in a row.
+	faults, expiries int
 
 	// These are guarded by the source's lock.
 	present map[string]objectName // by UID
@@ -55,6 +54,8 @@ type watch struct {
 	version string
 	state   v1.WatchState
 	problem string
+	// behind is current, for as long as the watch does not deliver.
+	behind time.Time
 	// settled says that the first snapshot no longer waits for this watch.
 	settled bool
 }
@@ -63,23 +64,6 @@ func newWatch(source *Source, target Target) *watch {
 	w := &watch{source: source, target: target, restate: make(chan struct{}, 1), need: listNow, present: map[string]objectName{}}
 	w.setState(v1.WatchState_WATCH_STATE_LISTING, "")
 	return w
-}
-
-func (w *watch) resume(beat *v1.Heartbeat, at time.Time) {
-	if version := w.versionIn(beat); version != "" {
-		w.need, w.cursor, w.version, w.current = listKnown, version, version, at
-	}
-}
-
-func (w *watch) versionIn(beat *v1.Heartbeat) string {
-	t := w.target
-	for _, other := range beat.GetWatches() {
-		if other.GetGroup() == t.Group && other.GetResource() == t.Resource && other.GetNamespace() == t.Namespace &&
-			other.GetSelector() == t.selector() {
-			return other.GetResourceVersion()
-		}
-	}
-	return ""
 }
 
 func (w *watch) run(ctx context.Context) {
@@ -127,7 +111,7 @@ func (w *watch) follow(ctx context.Context) error {
 		if w.cursor = version; opened.IsZero() {
 			opened = time.Now()
 		} else {
-			w.current = time.Now()
+			w.current, w.expiries = time.Now(), 0
 		}
 		w.source.deliver(c)
 		return nil
@@ -141,7 +125,7 @@ func (w *watch) follow(ctx context.Context) error {
 		return nil
 	case err == nil && time.Since(opened) > faultPause:
 		// A watch that ends in good order has delivered everything.
-		w.current = time.Now()
+		w.current, w.expiries = time.Now(), 0
 	}
 	return err
 }
@@ -159,31 +143,9 @@ func (w *watch) apply(version string, in *observe.Input) {
 			slog.Info("watching " + w.target.String())
 		}
 		w.setState(v1.WatchState_WATCH_STATE_WATCHING, "")
+		w.behind = time.Time{}
 	}
 	w.version = version
-}
-
-// expire gives up the cursor. No change is lost if a replica has got further meanwhile.
-func (w *watch) expire(ctx context.Context) {
-	relists.WithLabelValues(w.target.Plural()).Inc()
-	restarted := w.need == listKnown
-	w.need = listNow
-	if !w.target.Whole() {
-		// These are read for their state, which the new list has.
-		return
-	}
-	asking, cancel := context.WithTimeout(ctx, replicaTimeout)
-	defer cancel()
-	if beat, at := w.source.stored(asking); number(w.versionIn(beat)) > number(w.cursor) {
-		w.need, w.cursor, w.current = listAgain, w.versionIn(beat), at
-		return
-	}
-	reason := "the API server no longer had them when the watch resumed"
-	if restarted {
-		reason = "the watcher was away for longer than the API server keeps them"
-	}
-	slog.WarnContext(ctx, "changes to "+w.target.String()+" may have been lost, listing them again", "reason", reason)
-	w.source.locked(func() { w.source.lost(w.current, reason) })
 }
 
 // report notes how a try ended, and returns how long after its start the next is due.
@@ -213,6 +175,7 @@ func (w *watch) report(ctx context.Context, err error) time.Duration {
 			slog.Log(ctx, level, text, "error", err)
 		}
 		w.setState(state, redact.Short(err.Error(), 300))
+		w.behind = w.current
 		w.settled = w.settled || state != v1.WatchState_WATCH_STATE_FAILING || w.faults >= patience
 		if state == v1.WatchState_WATCH_STATE_ABSENT {
 			w.version = ""
@@ -228,7 +191,7 @@ func (w *watch) describe() *v1.Watch {
 		State: w.state, ResourceVersion: w.version,
 	}
 	if w.state != v1.WatchState_WATCH_STATE_ABSENT {
-		described.Error = w.problem
+		described.Error, described.BehindSince = w.problem, observe.Timestamp(w.behind)
 	}
 	return described
 }

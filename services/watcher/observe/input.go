@@ -49,7 +49,7 @@ type Input struct {
 	Type Type
 	// Listed marks a version that comes from a list. State it even if nothing changed: the stream forgets.
 	Listed bool
-	// Known marks a listed version that an earlier watcher has stated. It only rebuilds the translators' state.
+	// Known marks a part of a list that an earlier watcher has stated. It only rebuilds the translators' state.
 	Known bool
 	// Raw is the object's JSON. Do not keep it.
 	Raw []byte
