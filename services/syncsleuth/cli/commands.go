@@ -17,11 +17,14 @@ func addCommands(root *cobra.Command, g *globals) {
 		newWaitCommand(g),
 	)
 	group("Run the services", // on NATS
+		newRunCommand(g),
 		newWatcherCommand(g),
 		newAnalyzerCommand(g),
 		newNotifierCommand(g),
 	)
 	group("Ask the services", // through NATS
+		newFindingsCommand(g),
+		newExplainCommand(g),
 	)
 	group("Set up",
 		newVersionCommand(g),

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/history"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/timeline"
+)
+
+func newExplainCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain ID|RUN|APPLICATION",
+		Short: "Print the timeline of a finding, a run or an Application",
+		Long: `Print the findings, syncs and runs around a finding, a run or an Application.
+
+Give the id of a finding or a run, or its first characters, or a [NAMESPACE/]NAME. Where that fits several
+things, put finding/, run/ or application/ before it. JSON has the events, one CloudEvent a line.`,
+		Example: `  syncsleuth explain 4be1c07d
+  syncsleuth explain argocd/billing --since 2h --html billing.html`,
+		Args: cobra.ExactArgs(1),
+	}
+	g.natsFlags(cmd)
+	output := outputFlag(cmd, "text", "json")
+	since := cmd.Flags().Duration("since", 24*time.Hour, "how far back an Application's timeline goes")
+	html := cmd.Flags().String("html", "", "also write the timeline as a self-contained page to this `file`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *since < 0 {
+			return errors.New("--since cannot be negative")
+		}
+		b, err := g.connect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		story, err := history.Explain(cmd.Context(), b, args[0], time.Now().Add(-*since))
+		if err != nil {
+			return err
+		}
+		t := timeline.New()
+		for _, e := range story.Events {
+			t.Add(e)
+		}
+		if *html != "" {
+			if err := t.WriteFile(*html, story.Title); err != nil {
+				return err
+			}
+		}
+		if *output == "json" {
+			return writeEvents(cmd.OutOrStdout(), story.Events)
+		}
+		return t.WriteText(cmd.OutOrStdout(), termtext.StyleFor(cmd.OutOrStdout()))
+	}
+	return cmd
+}
