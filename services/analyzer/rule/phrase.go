@@ -127,7 +127,7 @@ func Audited(audit *world.Audit, target *v1.ObjectRef) *v1.Evidence {
 // Actor names who made an audited request.
 func Actor(audit *world.Audit) string {
 	if audit.GetImpersonated() != "" {
-		return audit.GetUsername() + ", as " + audit.GetImpersonated() + ","
+		return audit.GetUsername() + " (as " + audit.GetImpersonated() + ")"
 	}
 	return audit.GetUsername()
 }

@@ -80,6 +80,15 @@ func Started(run *world.Run) *v1.Evidence {
 // EndedAt is when a final run ended.
 func EndedAt(run *world.Run) time.Time { return When(run.GetFinishedAt(), run.Ended) }
 
+// CutOffAt is when the deletion that ended a run began: its pod's, if that went before the run's own object.
+func CutOffAt(run *world.Run, object *world.Object) time.Time {
+	at := When(run.GetFailure().GetTime(), run.Ended)
+	if d := object.Deletion; d != nil && (!run.Final() || d.Time().Before(at.Add(2*time.Second))) {
+		return d.Time()
+	}
+	return at
+}
+
 // WithTail adds the end of the run's log to the evidence, if the watcher relayed it.
 func WithTail(evidence []*v1.Evidence, run *world.Run, at time.Time) []*v1.Evidence {
 	if len(run.Tail) == 0 {

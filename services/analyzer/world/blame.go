@@ -60,7 +60,7 @@ func (w *World) WhoEnded(run *Run) (Blame, bool) {
 	object, failure := w.ObjectOf(run), run.GetFailure()
 	cutOff := failure.GetCause() == v1.FailureCause_FAILURE_CAUSE_DELETED
 	// An engine's webhook calls a prune an abort, and may get its word in first.
-	unexplained := run.GetStatus() == v1.RunStatus_RUN_STATUS_ABORTED && failure.GetCause() == v1.FailureCause_FAILURE_CAUSE_UNSPECIFIED
+	unexplained := run.GetStatus() == v1.RunStatus_RUN_STATUS_ABORTED && failure == nil
 	if object == nil || !cutOff && (run.Final() && !unexplained || object.Deletion == nil) {
 		return Blame{}, false
 	}
@@ -238,6 +238,11 @@ func (p *Place) Unexplained() []*Act {
 		}
 	}
 	return acts
+}
+
+// Pruned reports whether a sync has pruned an extra since it appeared. It works on a nil Place.
+func (p *Place) Pruned(extra *Extra) bool {
+	return p != nil && slices.ContainsFunc(p.Acts, func(act *Act) bool { return act.Extra.Appeared.ID == extra.Appeared.ID })
 }
 
 // BlameAct is the blame for an Unexplained prune. Its Mechanism is empty if the audit log names someone else.

@@ -56,6 +56,7 @@ func check(c *rule.Context) {
 		object := c.World.Object(extra.Ref)
 		switch {
 		case extra.Origin.Resolve(object, app) != world.OriginRuntime || object != nil && object.Deletion != nil:
+		case object == nil && c.World.Places[world.PlaceOf(extra.Ref)].Pruned(extra): // It is past being at risk.
 		case object != nil && world.HasOption(object.GetSyncOptions(), "Prune=false") || object == nil && extra.Spared:
 			c.EndNow(v1.Resolution_RESOLUTION_FIXED, rule.Object(extra.Ref)+" has Prune=false.")
 		case object != nil || extra.Counted:

@@ -49,14 +49,11 @@ func checkEnded(c *rule.Context, run *world.Run, cause v1.FailureCause) {
 	case blame.Mechanism != "":
 		return
 	case deleted:
-		cause = v1.FailureCause_FAILURE_CAUSE_DELETED
-		if object := c.World.ObjectOf(run); object.Deletion != nil && object.Deletion.Time().Before(at) {
-			at = object.Deletion.Time()
-		}
+		cause, at = v1.FailureCause_FAILURE_CAUSE_DELETED, rule.CutOffAt(run, c.World.ObjectOf(run))
 	case cause == v1.FailureCause_FAILURE_CAUSE_EVICTED:
 		blame = evictor(c, run, at)
 	case cause == v1.FailureCause_FAILURE_CAUSE_UNSPECIFIED && run.GetStatus() == v1.RunStatus_RUN_STATUS_ABORTED:
-		return // Its engine reported an abort, and there is nothing to add.
+		return // Its engine reported an abort, or its verdict was never seen.
 	case cause == v1.FailureCause_FAILURE_CAUSE_UNSPECIFIED:
 		cause = v1.FailureCause_FAILURE_CAUSE_STEP_FAILED
 	}

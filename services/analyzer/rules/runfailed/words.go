@@ -1,6 +1,7 @@
 package runfailed
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -49,12 +50,13 @@ func newClaim(run *world.Run, cause v1.FailureCause, blame world.Blame, at time.
 	case cause == v1.FailureCause_FAILURE_CAUSE_CANNOT_START:
 	case cause == v1.FailureCause_FAILURE_CAUSE_STEP_FAILED && step != nil:
 		what += " in the step " + strconv.Quote(step.GetName())
-	case blame.Audit != nil:
-		what += " by " + rule.Actor(blame.Audit) + " " + rule.Progress(run, at)
 	default:
 		what += " " + rule.Progress(run, at)
 	}
 	summary, fact := what, run.Ended
+	if blame.Audit != nil {
+		summary += ", by " + rule.Actor(blame.Audit)
+	}
 	switch {
 	case !run.Final():
 		fact = run.First
@@ -76,19 +78,15 @@ func newClaim(run *world.Run, cause v1.FailureCause, blame world.Blame, at time.
 	}
 }
 
-// detail returns what Kubernetes or the engine said: ": OOMKilled (exit code 137)".
+// detail returns what Kubernetes or the engine said: ": Job was active longer than specified deadline (DeadlineExceeded)".
 func detail(run *world.Run, cause v1.FailureCause) string {
-	if cause == v1.FailureCause_FAILURE_CAUSE_DELETED {
-		return "" // An exit code would only be the signal's.
+	reason, message := run.GetFailure().GetReason(), run.GetFailure().GetMessage()
+	switch {
+	case cause == v1.FailureCause_FAILURE_CAUSE_DELETED || reason+message == "":
+		return ""
+	case reason == "" || message == "" || cause == v1.FailureCause_FAILURE_CAUSE_STEP_FAILED:
+		return ": " + cmp.Or(message, reason)
+	default:
+		return fmt.Sprintf(": %s (%s)", message, reason)
 	}
-	text := ""
-	for _, part := range []string{run.GetFailure().GetReason(), run.GetFailure().GetMessage()} {
-		if part != "" {
-			text += ": " + part
-		}
-	}
-	if step := rule.CurrentStep(run); step.GetExitCode() != 0 {
-		text += fmt.Sprintf(" (exit code %d)", step.GetExitCode())
-	}
-	return text
 }

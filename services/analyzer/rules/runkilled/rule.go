@@ -74,12 +74,7 @@ func checkRun(c *rule.Context, run *world.Run) {
 		return
 	}
 
-	at := run.Ended.Time
-	if blame.Object != nil {
-		at = blame.Object.Deletion.Time()
-	} else if blame.Act != nil {
-		at = blame.Act.Sync.Last.Time
-	}
+	at := rule.CutOffAt(run, object)
 	progress := rule.Progress(run, at)
 	claim := newClaim(c, blame, run.GetObject())
 	claim.Occurrence, claim.Since = object.GetRef().GetUid(), at
@@ -92,7 +87,7 @@ func checkRun(c *rule.Context, run *world.Run) {
 	if claim.Cause != inherited.Cause || blame.Object != object {
 		claim.Evidence = append(claim.Evidence, rule.Started(run))
 	}
-	claim.Evidence = rule.WithTail(append(claim.Evidence, deletion(blame, run, at, progress)...), run, at)
+	claim.Evidence = rule.WithTail(append(claim.Evidence, deletion(blame, run, object, progress)...), run, at)
 	c.Claim(claim)
 }
 

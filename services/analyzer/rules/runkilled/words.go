@@ -1,8 +1,8 @@
 package runkilled
 
 import (
+	"cmp"
 	"fmt"
-	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
@@ -10,15 +10,16 @@ import (
 )
 
 // deletion is the evidence of how Argo CD deleted the run.
-func deletion(blame world.Blame, run *world.Run, at time.Time, progress string) []*v1.Evidence {
+func deletion(blame world.Blame, run *world.Run, object *world.Object, progress string) []*v1.Evidence {
 	var evidence []*v1.Evidence
 	var fact world.Fact
-	if blame.Object != nil {
-		fact = blame.Object.Deletion.Fact
-	}
 	actor := "Application " + rule.Path(blame.App)
 	if blame.Act != nil {
 		evidence, fact, actor = append(evidence, rule.Began(blame.App, blame.Act.Sync)), blame.Act.Sync.Last, "The sync"
+	}
+	at := fact.Time
+	if blame.Object != nil {
+		at, fact = blame.Object.Deletion.Time(), cmp.Or(fact, blame.Object.Deletion.Fact)
 	}
 	target := rule.Object(blame.Target)
 	var what string
@@ -34,10 +35,12 @@ func deletion(blame world.Blame, run *world.Run, at time.Time, progress string) 
 	default:
 		what = fmt.Sprintf("%s pruned %s", actor, target)
 	}
-	if world.PlaceOf(blame.Target) != world.PlaceOf(run.GetObject()) {
-		what += ", and Kubernetes deleted " + rule.Object(run.GetObject()) + " with it"
+	if blame.Object == object {
+		evidence = append(evidence, rule.SawAt(at, fact, "%s, %s", what, progress))
+	} else {
+		evidence = append(evidence, rule.SawAt(at, fact, "%s", what), rule.SawAt(world.Later(at, rule.CutOffAt(run, object)), run.Ended,
+			"Kubernetes passed the deletion on to %s, %s", rule.Object(run.GetObject()), progress))
 	}
-	evidence = append(evidence, rule.SawAt(at, fact, "%s, %s", what, progress))
 	if blame.Audit != nil {
 		evidence = append(evidence, rule.Audited(blame.Audit, blame.Target))
 	}

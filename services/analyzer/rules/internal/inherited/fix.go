@@ -1,7 +1,6 @@
 package inherited
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -107,7 +106,7 @@ func (c Case) maker() maker {
 		}
 	default:
 		return maker{
-			where:     fmt.Sprintf("to each such %s, in the template that %s makes it from", kind, cmp.Or(creator, "its creator")),
+			where:     "to each such " + kind + ", in the template that its creator makes it from",
 			path:      "metadata.annotations",
 			otherwise: []string{"Or have the creator leave out the tracking label, or set an ownerReference: Argo CD prunes no object that has an owner."},
 		}

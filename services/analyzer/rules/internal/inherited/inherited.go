@@ -3,9 +3,9 @@
 package inherited
 
 import (
-	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
@@ -61,8 +61,10 @@ func (c Case) Marked() *v1.Evidence {
 			rule.Object(c.Ref), rule.Path(c.App), c.marker())
 	}
 	m, by := c.maker(), ""
-	if name := cmp.Or(m.name, c.Object.GetCreator()); name != "" {
-		by = " by " + name
+	if m.name != "" {
+		by = " by " + m.name
+	} else if creator := c.Object.GetCreator(); creator != "" {
+		by = " by the client " + strconv.Quote(creator)
 	}
 	source := ", though Git does not declare it"
 	if m.copiesFrom != "" {

@@ -1,0 +1,101 @@
+package prunerisk_test
+
+import (
+	"testing"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
+	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
+)
+
+const (
+	claim   = "PersistentVolumeClaim"
+	warning = "prune-risk/inherited-tracking warning proven"
+)
+
+func TestWhatTheNextPruneWouldTake(t *testing.T) {
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
+		{"an operator's volume, until it is protected", func(s *Story, shop *App) {
+			AutoPruning(shop.State)
+			volume := s.Object(claim, "data-0", Labelled(shop))
+			shop.Lists(volume)
+			s.At("1m")
+			Protected(volume)
+			volume.Show()
+		}, []string{"15s opened " + warning, "1m0s resolved prune-risk/inherited-tracking fixed"}, "The next commit to argocd/shop will delete"},
+		{"IgnoreExtraneous alone does not protect it", func(s *Story, shop *App) {
+			shop.Lists(s.Object(claim, "data-0", Labelled(shop), func(o *Object) { o.State.CompareOptions = []string{"IgnoreExtraneous"} }))
+		}, []string{"0s opened " + warning}, ""},
+		{"runs that come and go are one finding", func(s *Story, shop *App) {
+			for _, at := range [][2]string{{"1m", "2m"}, {"20m", "21m"}} {
+				job := s.At(at[0]).Run("smoke-"+at[0], Labelled(shop))
+				shop.Lists(job)
+				s.At(at[1])
+				job.Passes()
+				job.Delete()
+				shop.Lists()
+			}
+			s.At("2h").Beat()
+		}, []string{"1m15s opened " + warning, "1h21m0s resolved prune-risk/inherited-tracking quiet"}, ""},
+		{"only a person can prune it", func(s *Story, shop *App) {
+			shop.State.Policy = nil
+			shop.Lists(s.Object(claim, "data-0", Labelled(shop)), s.Object(claim, "data-1", Labelled(shop)))
+		}, []string{"0s opened prune-risk/inherited-tracking info proven x2"}, "Turning prune off is no fix"},
+		{"from the hub alone", func(s *Story, shop *App) {
+			shop.Lists(s.Object(claim, "data-0", Labelled(shop), Unseen))
+		}, []string{"0s opened prune-risk/inherited-tracking warning likely"}, "whether it has Prune=false is not known"},
+		{"look-alike: protected, from the hub alone", func(s *Story, shop *App) {
+			shop.Lists(s.Object(claim, "data-0", Labelled(shop), Protected, Unseen))
+		}, nil, ""},
+		{"look-alike: it left Git", func(s *Story, shop *App) {
+			volume := s.Object(claim, "data-0", AppliedBy(shop), Unseen)
+			shop.Declares(volume)
+			shop.Drops(volume)
+		}, nil, ""},
+		{"look-alike: a rollback made it", func(s *Story, shop *App) {
+			volume := s.Object(claim, "data-0", AppliedBy(shop), Unseen)
+			sync := s.Sync(shop, Manual)
+			shop.Lists(volume)
+			sync.Reports(volume, "Synced", "created").Succeeds()
+		}, nil, ""},
+		{"look-alike: the comparison failed", func(s *Story, shop *App) {
+			shop.State.SyncStatus = "Unknown"
+			shop.State.Unsettled = []*v1.ResourceStatus{{Kind: claim, Namespace: Namespace, Name: "data-0", Status: "Unknown", RequiresPruning: true}}
+			shop.Show()
+		}, nil, ""},
+		{"look-alike: the whole Application has Prune=false, where that works", func(s *Story, shop *App) {
+			s.Instance(&v1.Instance{Namespace: "argocd", Version: "3.4.1", Configured: true, TrackingMethod: "label"})
+			shop.State.Policy.Options = []string{"Prune=false"}
+			shop.Lists(s.Object(claim, "data-0", Labelled(shop)))
+		}, nil, ""},
+		{"the whole Application has Prune=false, where that does nothing", func(s *Story, shop *App) {
+			shop.State.Policy.Options = []string{"Prune=false"}
+			shop.Lists(s.Object(claim, "data-0", Labelled(shop)))
+		}, []string{"0s opened " + warning}, ""},
+	})
+}
+
+func TestTheFixGoesWhereTheMakerReadsIt(t *testing.T) {
+	t.Parallel()
+	engine := func(name, version string) Option {
+		return func(o *Object) { o.Run.Engine, o.Run.EngineVersion = name, version }
+	}
+	creator := func(name string) Option { return func(o *Object) { o.State.Creator = name } }
+	var cases []Case
+	for says, object := range map[string]func(*Story, Option) *Object{
+		"testkube-api:\n  jobAnnotations:\n    argocd":      func(s *Story, l Option) *Object { return s.Run("a", l, engine("testkube-test", "1.17.15")) },
+		"Testkube 1.16.4 has no Helm value":                 func(s *Story, l Option) *Object { return s.Run("a", l, engine("testkube-test", "1.16.4")) },
+		"spec:\n  job:\n    annotations:":                   func(s *Story, l Option) *Object { return s.Run("a", l) },
+		"to the Pipeline, which passes them on":             func(s *Story, l Option) *Object { return s.Object("tekton.dev/PipelineRun", "a", l) },
+		"workflowMetadata":                                  func(s *Story, l Option) *Object { return s.Object("argoproj.io/Workflow", "a", l) },
+		"to the Schedule, which passes them on":             func(s *Story, l Option) *Object { return s.Object("velero.io/Backup", "a", l) },
+		"template:\n      persistentVolumeClaim:":           func(s *Story, l Option) *Object { return s.Object(claim, "a", l, creator("strimzi-cluster-operator")) },
+		"volumeClaimTemplates":                              func(s *Story, l Option) *Object { return s.Object(claim, "a", l, creator("kube-controller-manager")) },
+		"excludeLabelPropagationPrefixes":                   func(s *Story, l Option) *Object { return s.Object("actions.github.com/AutoscalingListener", "a", l) },
+		"each such Cache, in the template that its creator": func(s *Story, l Option) *Object { return s.Object("example.com/Cache", "a", l) },
+	} {
+		cases = append(cases, Case{says, func(s *Story, shop *App) { shop.Lists(object(s, Labelled(shop))) }, []string{"0s opened " + warning}, says})
+	}
+	Tell(t, rules.All(), cases)
+}

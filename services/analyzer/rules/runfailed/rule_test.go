@@ -1,0 +1,82 @@
+package runfailed_test
+
+import (
+	"testing"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
+	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
+)
+
+func TestWhyTheRunFailed(t *testing.T) {
+	t.Parallel()
+	cases := []Case{
+		{"twice, and then it passes", func(s *Story, _ *App) {
+			s.Run("smoke-1").Fails(v1.FailureCause_FAILURE_CAUSE_STEP_FAILED)
+			s.At("1m").Run("smoke-2").Fails(v1.FailureCause_FAILURE_CAUSE_STEP_FAILED)
+			s.At("2m").Run("other-1").Passes()
+			s.At("3m").Run("smoke-3").Passes()
+		}, []string{
+			"15s opened run-failed/step-failed info proven", "1m15s updated run-failed/step-failed info proven x2", "3m0s resolved run-failed/step-failed fixed",
+		}, `failed in the step "Run tests"`},
+		{"deleted, and the audit log comes late", func(s *Story, _ *App) {
+			job := s.Run("smoke-1")
+			job.Delete()
+			s.At("30s")
+			job.Audit(Person, "1s")
+		}, []string{"15s opened run-failed/deleted info likely", "30s updated run-failed/deleted info proven"}, "by " + Person},
+		{"a person deletes its namespace", func(s *Story, _ *App) {
+			namespace, job := s.Object("Namespace", Namespace), s.Run("smoke-1")
+			s.At("1s")
+			namespace.DeleteInForeground()
+			namespace.Audit(Person, "1s")
+			s.At("6s")
+			job.Delete()
+			job.Audit("system:serviceaccount:kube-system:namespace-controller", "6s")
+		}, []string{"6s opened run-failed/deleted info proven"}, Person + " deleted Namespace tests"},
+		{"it vanished while no watcher looked", func(s *Story, _ *App) {
+			s.Beat().Run("smoke-1")
+			s.At("1m").Emit(Hub, event.SnapshotFinished, &v1.Snapshot{Group: "batch", Kind: "Job", ResourceVersion: s.Version()})
+			s.At("5m").Beat()
+		}, []string{"2m0s opened run-failed/deleted info likely"}, ""},
+		{"it waits for an image, and then starts", func(s *Story, _ *App) {
+			job := s.Run("smoke-1", func(o *Object) {
+				o.Run.Status, o.Run.Failure = v1.RunStatus_RUN_STATUS_QUEUED, &v1.Failure{Cause: v1.FailureCause_FAILURE_CAUSE_CANNOT_START, Reason: "ImagePullBackOff"}
+			})
+			s.At("11m")
+			job.Run.Status, job.Run.Failure = v1.RunStatus_RUN_STATUS_RUNNING, nil
+			job.Show()
+		}, []string{"10m0s opened run-failed/cannot-start info proven", "11m0s resolved run-failed/cannot-start fixed"}, "ImagePullBackOff"},
+		{"look-alike: it waits a minute for a node", func(s *Story, _ *App) {
+			job := s.Run("smoke-1", func(o *Object) { o.Run.Failure = &v1.Failure{Cause: v1.FailureCause_FAILURE_CAUSE_CANNOT_START} })
+			s.At("1m")
+			job.Passes()
+			s.At("1h").Beat()
+		}, nil, ""},
+		{"look-alike: cancelled through its engine", func(s *Story, _ *App) {
+			job := s.Run("smoke-1")
+			job.Fails(v1.FailureCause_FAILURE_CAUSE_CANCELLED)
+			job.Delete()
+		}, nil, ""},
+		{"look-alike: its engine cleans it up after it passed", func(s *Story, _ *App) {
+			job := s.Run("smoke-1")
+			job.Passes()
+			job.Delete()
+		}, nil, ""},
+	}
+	for name, cause := range map[string]v1.FailureCause{
+		"out-of-memory": v1.FailureCause_FAILURE_CAUSE_OUT_OF_MEMORY,
+		"deadline":      v1.FailureCause_FAILURE_CAUSE_DEADLINE,
+		"evicted":       v1.FailureCause_FAILURE_CAUSE_EVICTED,
+		"cannot-start":  v1.FailureCause_FAILURE_CAUSE_CANNOT_START,
+	} {
+		cases = append(cases, Case{name + " during a sync that prunes it afterwards", func(s *Story, shop *App) {
+			job := s.Run("smoke-1", Labelled(shop))
+			sync := s.At("40s").Sync(shop, Automatic)
+			job.Fails(cause)
+			sync.Prunes(job).Succeeds()
+		}, []string{"40s opened run-failed/" + name + " info proven"}, "Argo CD had no part in it"})
+	}
+	Tell(t, rules.All(), cases)
+}

@@ -1,0 +1,252 @@
+package runkilled_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
+	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
+)
+
+const (
+	killed  = "run-killed/inherited-tracking critical proven"
+	deleted = "run-failed/deleted info likely"
+)
+
+func TestWhoEndedTheRun(t *testing.T) {
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
+		{"pruned mid-step, and every fact delivered twice", func(s *Story, shop *App) {
+			job := s.Run("smoke-1", Labelled(shop))
+			s.At("40s").Sync(shop, SelfHeal).Prunes(job).Succeeds()
+			s.Redeliver()
+		}, []string{"40s opened " + killed}, `40 s into the step "Run tests"`},
+		{"two are pruned, and the third is protected", func(s *Story, shop *App) {
+			s.At("1s")
+			for _, name := range []string{"smoke-1", "smoke-2"} {
+				job := s.Run(name, Labelled(shop))
+				s.Sync(shop, SelfHeal).Prunes(job).Succeeds()
+			}
+			s.At("1m").Run("smoke-3", Labelled(shop), Protected)
+		}, []string{"1s opened " + killed, "1s updated " + killed + " x2", "1m0s resolved run-killed/inherited-tracking fixed"}, "has killed 2 runs"},
+		{"one workflow of two is protected, and a day goes by", func(s *Story, shop *App) {
+			smoke, load := s.Run("smoke-1", Labelled(shop)), s.Run("load-1", Labelled(shop))
+			s.At("1s").Sync(shop, SelfHeal).Prunes(smoke).Prunes(load).Succeeds()
+			s.At("1m").Run("smoke-2", Labelled(shop), Protected)
+			s.At("25h").Beat()
+		}, []string{"1s opened " + killed + " x2", "24h0m1s resolved run-killed/inherited-tracking quiet"}, "24 h"},
+		{"Prune=false alone is no fix, and annotation tracking is", func(s *Story, shop *App) {
+			job := s.Run("smoke-1", Labelled(shop))
+			s.At("1s").Sync(shop, SelfHeal).Prunes(job).Succeeds()
+			s.At("1m").Run("smoke-2", Labelled(shop), func(o *Object) { o.State.SyncOptions = []string{"Prune=false"} }).Passes()
+			s.At("2m").Instance(&v1.Instance{Namespace: "argocd", Version: "2.11.2", Configured: true, TrackingMethod: "annotation"})
+			s.At("3m").Run("smoke-3", Labelled(shop))
+		}, []string{"1s opened " + killed, "3m0s resolved run-killed/inherited-tracking fixed"}, "does not take Job tests/smoke-3"},
+		{"the risk was open first", func(s *Story, shop *App) {
+			job := s.Run("smoke-1", Labelled(shop))
+			shop.Lists(job)
+			s.At("1m").Sync(shop, SelfHeal).Prunes(job).Succeeds()
+		}, []string{
+			"15s opened prune-risk/inherited-tracking warning proven", "1m0s opened " + killed, "1m0s resolved prune-risk/inherited-tracking superseded",
+		}, "Another finding explains it"},
+		{"the sync reports long after it deleted", func(s *Story, shop *App) {
+			job := s.Run("smoke-1", Labelled(shop))
+			sync := s.At("5s").Sync(shop, Automatic).Prunes(job)
+			s.At("1m")
+			sync.Succeeds()
+		}, []string{"20s opened " + deleted, "1m0s opened " + killed, "1m0s resolved run-failed/deleted superseded"}, ""},
+		{"a person got there first during the sync, and the audit log says so late", func(s *Story, shop *App) {
+			job := s.Run("smoke-1", Labelled(shop))
+			s.At("5s").Sync(shop, Automatic).Prunes(job).Succeeds()
+			s.At("35s")
+			job.Audit(Person, "5s")
+		}, []string{"5s opened " + killed, "35s resolved run-killed/inherited-tracking retracted", "35s opened run-failed/deleted info proven"}, Person + " deleted Job tests/smoke-1, not Argo CD"},
+		{"look-alike: deleted just before the sync that lists it as pruned", func(s *Story, shop *App) {
+			job := s.Run("smoke-1", Labelled(shop))
+			s.At("5s")
+			job.DeleteInForeground()
+			s.Sync(shop, SelfHeal).Prunes(job).Succeeds()
+		}, []string{"5s opened " + deleted}, "its deletion had already begun"},
+		{"look-alike: deleted during a dry run", func(s *Story, shop *App) {
+			job := s.Run("smoke-1", Labelled(shop))
+			sync := s.At("5s").Sync(shop, Manual)
+			job.Delete()
+			sync.Reports(job, "Pruned", "pruned (dry run)").Succeeds()
+		}, []string{"5s opened " + deleted}, ""},
+		{"look-alike: pruned after it passed", func(s *Story, shop *App) {
+			job := s.Run("smoke-1", Labelled(shop))
+			job.Passes()
+			s.At("5s").Sync(shop, SelfHeal).Prunes(job).Succeeds()
+		}, nil, ""},
+		{"look-alike: an earlier Job of the same name was pruned", func(s *Story, shop *App) {
+			first := s.Run("smoke", Labelled(shop))
+			first.Passes()
+			s.At("5s").Sync(shop, SelfHeal).Prunes(first).Succeeds()
+			first.Delete()
+			s.Run("smoke", Labelled(shop)).Delete()
+		}, []string{"5s opened " + deleted}, ""},
+		{"its engine's webhook called it aborted first", func(s *Story, shop *App) {
+			job := s.Run("smoke-1", Labelled(shop))
+			sync := s.At("5s").Sync(shop, SelfHeal)
+			s.Emit(Hub, event.RunObserved, &v1.RunObservation{Run: &v1.Run{Id: job.Run.GetId(), Status: v1.RunStatus_RUN_STATUS_ABORTED}})
+			sync.Prunes(job).Succeeds()
+		}, []string{"5s opened " + killed}, ""},
+
+		{"removed from Git", func(s *Story, shop *App) {
+			job := s.Run("backfill", AppliedBy(shop))
+			shop.Declares(job)
+			shop.Drops(job)
+			s.At("5s").Sync(shop, Automatic).Prunes(job).Succeeds()
+		}, []string{"5s opened run-killed/removed-from-git warning proven"}, "which Git no longer declares"},
+		{"its CronJob is removed from Git", func(s *Story, shop *App) {
+			cron := s.Object("batch/CronJob", "report", AppliedBy(shop))
+			job := s.Run("report-1", OwnedBy(cron))
+			s.At("5s").Sync(shop, Automatic).Prunes(cron).Succeeds()
+			job.Delete()
+		}, []string{"5s opened run-killed/removed-from-git warning proven"}, "pruned CronJob tests/report"},
+		{"look-alike: deleted well before its CronJob was pruned", func(s *Story, shop *App) {
+			cron := s.Object("batch/CronJob", "report", AppliedBy(shop))
+			s.Run("report-1", OwnedBy(cron)).Delete()
+			s.At("5s").Sync(shop, Automatic).Prunes(cron).Succeeds()
+		}, []string{"5s opened " + deleted}, ""},
+		{"its Namespace, which no watcher reads, is pruned, and its pod goes first", func(s *Story, shop *App) {
+			namespace := s.Object("Namespace", Namespace, Unseen)
+			shop.Declares(namespace)
+			job := s.Run("e2e")
+			shop.Drops(namespace)
+			s.At("5s").Sync(shop, Automatic).Prunes(namespace).Succeeds()
+			s.At("10s")
+			job.Fails(v1.FailureCause_FAILURE_CAUSE_DELETED)
+			s.At("1m").Beat()
+		}, []string{"25s opened run-killed/removed-from-git warning likely"}, "pruned Namespace tests"},
+
+		{"replaced twice by one sync", func(s *Story, shop *App) {
+			job := s.Run("migrate", AppliedBy(shop))
+			shop.Declares(job)
+			sync := s.At("5s").Sync(shop, Automatic)
+			job.Delete()
+			s.Run("migrate", AppliedBy(shop)).Delete()
+			sync.Reports(s.Run("migrate", AppliedBy(shop)), "Synced", "job.batch \"migrate\" deleted\njob.batch/migrate replaced").Succeeds()
+			s.At("30s").Beat()
+			job.Audit(ArgoCD, "5s")
+		}, []string{"20s opened run-killed/replaced warning likely", "30s updated run-killed/replaced warning proven"}, "Replace"},
+		{"a hook that still runs is replaced by the next sync", func(s *Story, shop *App) {
+			hook := func(o *Object) { o.State.Hook = "PreSync" }
+			job := s.Run("migrate", AppliedBy(shop), hook)
+			sync := s.At("5s").Sync(shop, Automatic)
+			job.Delete()
+			sync.Reports(s.Run("migrate", AppliedBy(shop), hook), "Synced", "created").Show()
+		}, []string{"5s opened run-killed/replaced warning likely"}, "BeforeHookCreation"},
+		{"look-alike: a person deletes it during a sync that then recreates it", func(s *Story, shop *App) {
+			job := s.Run("migrate", AppliedBy(shop))
+			shop.Declares(job)
+			sync := s.At("5s").Sync(shop, Automatic)
+			job.Delete()
+			sync.Reports(s.Run("migrate", AppliedBy(shop)), "Synced", "job.batch/migrate created").Succeeds()
+		}, []string{"5s opened " + deleted}, ""},
+
+		{"its Application is deleted", func(s *Story, shop *App) {
+			job := s.Run("backfill", AppliedBy(shop))
+			s.At("5s")
+			shop.Delete()
+			job.DeleteInForeground()
+		}, []string{"5s opened run-killed/application-deleted warning likely"}, "Delete=false"},
+		{"look-alike: its Application is deleted without the finalizer", func(s *Story, shop *App) {
+			job := s.Run("backfill", AppliedBy(shop))
+			shop.State.Object.Finalizers = nil
+			shop.Delete()
+			job.Delete()
+		}, []string{"0s opened " + deleted}, ""},
+		{"look-alike: deleted before its Application", func(s *Story, shop *App) {
+			s.Run("backfill", AppliedBy(shop)).DeleteInForeground()
+			shop.Delete()
+		}, []string{"0s opened " + deleted}, ""},
+	})
+}
+
+func TestAcrossClusters(t *testing.T) {
+	t.Parallel()
+	const edge = "edge"
+	tests := []struct {
+		name, late string
+		skew       time.Duration
+		want       v1.Confidence
+	}{
+		{name: "in step", want: v1.Confidence_CONFIDENCE_PROVEN},
+		{name: "the hub is late", late: Hub, want: v1.Confidence_CONFIDENCE_PROVEN},
+		{name: "the workload cluster is late", late: edge, want: v1.Confidence_CONFIDENCE_PROVEN},
+		{name: "its clock is ahead", skew: 30 * time.Second, want: v1.Confidence_CONFIDENCE_LIKELY},
+		{name: "its clock is behind", skew: -30 * time.Second, want: v1.Confidence_CONFIDENCE_LIKELY},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
+			s := New(t, rules.All())
+			s.Skew[edge] = tt.skew
+			shop := s.App("shop", SelfHealing, DeployingTo(edge))
+			s.Live("1m", Hub, edge)
+			if tt.late != "" {
+				s.Hold(tt.late)
+			}
+			job := s.Run("smoke-1", Labelled(shop), In(edge))
+			s.Sync(shop, SelfHeal).Prunes(job).Succeeds()
+			s.Live("1m45s", Hub, edge).Release(tt.late)
+			s.Live("3m", Hub, edge)
+
+			findings := s.Findings()
+			for _, e := range findings {
+				f := e.Data.(*v1.Finding)
+				assert.Equal(t, []any{"run-killed", tt.want, uint32(1)}, []any{f.GetRule(), f.GetConfidence(), f.GetCount()})
+			}
+			assert.NotEmpty(t, findings)
+		})
+	}
+}
+
+func TestAPersonInAnotherClusterIsNotTakenForASkewedClock(t *testing.T) {
+	t.Parallel()
+	s := New(t, rules.All())
+	shop := s.App("shop", SelfHealing, DeployingTo("edge"))
+	job := s.Run("smoke-1", Labelled(shop), In("edge"))
+	job.DeleteInForeground()
+	s.Live("10s", Hub, "edge").Sync(shop, Manual).Prunes(job).Succeeds()
+	s.Expect("10s opened " + deleted)
+}
+
+func TestFromTheHubAlone(t *testing.T) {
+	t.Parallel()
+	tests := []struct {
+		name, health string
+		declared     bool
+		want         []string
+	}{
+		{"running", "Progressing", false, []string{"20s opened run-killed/inherited-tracking critical likely"}},
+		{"health is not reported", "", false, []string{"20s opened run-killed/inherited-tracking critical likely"}},
+		{"running when it left Git", "Progressing", true, []string{"20s opened run-killed/removed-from-git warning likely"}},
+		{"look-alike: finished", "Healthy", false, nil},
+		{"look-alike: left Git, and health is not reported", "", true, nil},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
+			s := New(t, rules.All())
+			shop := s.App("shop", SelfHealing, DeployingTo("edge"))
+			job := s.Run("smoke-1", Unseen, func(o *Object) { o.Health = tt.health })
+			if s.At("4s"); tt.declared {
+				shop.Declares(job)
+			}
+			shop.Drops(job)
+			s.At("5s").Sync(shop, SelfHeal).Prunes(job).Succeeds()
+			s.At("7s").Sync(shop, SelfHeal).Prunes(job).Succeeds() // It still terminates.
+			shop.Lists()
+			s.At("1m").Beat()
+			for _, f := range s.Expect(tt.want...) {
+				assert.Contains(t, Text(f), "No watcher saw it in cluster edge")
+			}
+		})
+	}
+}

@@ -1,0 +1,240 @@
+// Package ruletest tells a story to the fold as facts, on a clock of its own, and returns the findings that came of it.
+//
+//	s := ruletest.New(t, rules.All())
+//	shop := s.App("shop", ruletest.SelfHealing)
+//	job := s.At("1s").Run("smoke", ruletest.Labelled(shop))
+//	s.At("40s").Sync(shop, ruletest.SelfHeal).Prunes(job).Succeeds()
+//	s.Expect("40s opened run-killed/inherited-tracking critical proven")
+package ruletest
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/fold"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+	"github.com/syncsleuth/syncsleuth/services/internal/config"
+)
+
+// Hub is the cluster that holds Argo CD.
+const Hub = "hub"
+
+// Start is the time at which every story begins.
+var Start = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
+
+// Story is a sequence of facts. It opens with an Argo CD 2.11.2 in the namespace argocd of the Hub.
+type Story struct {
+	// Skew sets a cluster's clock off from the story's.
+	Skew map[string]time.Duration
+
+	t       testing.TB
+	rules   []rule.Rule
+	now     time.Time
+	version uint64
+	events  []event.Event
+	// held has the facts of the clusters whose watchers are late.
+	held map[string][]event.Event
+}
+
+// New begins a story.
+func New(t testing.TB, rules []rule.Rule) *Story {
+	s := &Story{t: t, rules: rules, now: Start, Skew: map[string]time.Duration{}, held: map[string][]event.Event{}}
+	s.Instance(&v1.Instance{Namespace: "argocd", Version: "2.11.2", Configured: true, Url: "https://argocd.example.com"})
+	return s
+}
+
+// At moves the clock to a time since the Start, such as "1m30s".
+func (s *Story) At(offset string) *Story {
+	d, err := time.ParseDuration(offset)
+	require.NoError(s.t, err)
+	require.False(s.t, Start.Add(d).Before(s.now), "the story cannot go back to %s", offset)
+	s.now = Start.Add(d)
+	return s
+}
+
+// Stamp is the time as a cluster's API server would write it, to the second.
+func (s *Story) Stamp(cluster string) *timestamppb.Timestamp {
+	return timestamppb.New(s.now.Add(s.Skew[cluster]).Truncate(time.Second))
+}
+
+// Version returns the next resource version.
+func (s *Story) Version() uint64 {
+	s.version++
+	return s.version
+}
+
+// Emit adds a fact, with a copy of the data. Each takes a millisecond.
+func (s *Story) Emit(cluster string, kind event.Type, data proto.Message) {
+	s.now = s.now.Add(time.Millisecond)
+	e := event.Event{
+		ID: "fact-" + strconv.FormatUint(s.Version(), 10), Type: kind, Time: s.now.Add(s.Skew[cluster]),
+		Partition: "test", Cluster: cluster, Data: proto.Clone(data),
+	}
+	if _, late := s.held[cluster]; late {
+		s.held[cluster] = append(s.held[cluster], e)
+	} else {
+		s.events = append(s.events, e)
+	}
+}
+
+// Hold makes a cluster's watcher late: its facts wait until Release.
+func (s *Story) Hold(cluster string) { s.held[cluster] = nil }
+
+// Release delivers what Hold kept back.
+func (s *Story) Release(cluster string) {
+	s.events = append(s.events, s.held[cluster]...)
+	delete(s.held, cluster)
+}
+
+// Redeliver repeats every fact so far, as a second watcher that lags would.
+func (s *Story) Redeliver() { s.events = append(s.events, s.events...) }
+
+// Take hands over the facts so far, for a test that folds them itself.
+func (s *Story) Take() []event.Event {
+	events := s.events
+	s.events = nil
+	return events
+}
+
+// Instance states an Argo CD instance on the Hub.
+func (s *Story) Instance(instance *v1.Instance) { s.Emit(Hub, event.InstanceObserved, instance) }
+
+// Configure changes the settings.
+func (s *Story) Configure(settings config.Analyzer) {
+	s.events = append(s.events, fold.SettingsEvent("test", settings, s.now))
+}
+
+// Beat sends a heartbeat from each cluster, or from the Hub if none is named.
+func (s *Story) Beat(clusters ...string) *Story {
+	if len(clusters) == 0 {
+		clusters = []string{Hub}
+	}
+	for _, cluster := range clusters {
+		s.Emit(cluster, event.SourceReported, &v1.Heartbeat{Watcher: "a", Synced: true})
+	}
+	return s
+}
+
+// Live runs the clock to a time as the live services do: with ticks, and with heartbeats from the given clusters only.
+func (s *Story) Live(until string, clusters ...string) *Story {
+	from := s.now
+	to := s.At(until).now
+	for s.now = from; s.now.Before(to); {
+		s.now = s.now.Truncate(fold.TickInterval).Add(fold.TickInterval)
+		s.Emit("", event.ClockTicked, &v1.Tick{})
+		for _, cluster := range clusters {
+			s.Beat(cluster)
+		}
+	}
+	return s
+}
+
+// Findings folds the story and returns its finding events. It fails the test if a rule panics, or if restarting from
+// a checkpoint after every fact would have given anything else.
+func (s *Story) Findings() []event.Event {
+	s.t.Helper()
+	straight, restarted := s.fold(false), s.fold(true)
+	require.Len(s.t, restarted, len(straight), "restarting from checkpoints changed the findings")
+	for i, e := range straight {
+		require.True(s.t, e.ID == restarted[i].ID && proto.Equal(e.Data, restarted[i].Data),
+			"restarting from checkpoints changed\n%v\nto\n%v", e.Data, restarted[i].Data)
+	}
+	return straight
+}
+
+// maxRestarts keeps the check quick for a long story, which is restarted at even steps.
+const maxRestarts = 60
+
+func (s *Story) fold(restart bool) []event.Event {
+	f := fold.New("test", s.rules)
+	var findings []event.Event
+	keep := func(out []event.Event) {
+		for _, e := range out {
+			if e.Type.Stream() == event.FindingsStream {
+				findings = append(findings, e)
+			}
+		}
+	}
+	for i, e := range s.events {
+		f.OnPanic = func(where string, subject world.Subject, value any) {
+			s.t.Errorf("%s panicked on %q: %v", where, subject, value)
+		}
+		e.Data = proto.Clone(e.Data)
+		keep(f.Apply(e))
+		if restart && i%(len(s.events)/maxRestarts+1) == 0 {
+			var checkpoint bytes.Buffer
+			require.NoError(s.t, f.Save(&checkpoint))
+			var err error
+			f, err = fold.Load(&checkpoint, s.rules)
+			require.NoError(s.t, err)
+		}
+	}
+	keep(f.Finish())
+	return findings
+}
+
+// Expect checks when each finding opened, changed its cause, severity, confidence or count, and was resolved:
+//
+//	40s opened run-killed/inherited-tracking critical proven
+//	50s updated run-killed/inherited-tracking critical proven x2
+//	1m0s resolved run-killed/inherited-tracking fixed
+//
+// It returns the last state of each finding, in order of opening.
+func (s *Story) Expect(want ...string) []*v1.Finding {
+	s.t.Helper()
+	var got []string
+	var last []*v1.Finding
+	index, outline := map[string]int{}, map[string]string{}
+	for _, e := range s.Findings() {
+		f := e.Data.(*v1.Finding)
+		if _, known := index[f.GetId()]; !known {
+			index[f.GetId()], last = len(last), append(last, nil)
+		}
+		last[index[f.GetId()]] = f
+		if text := describe(f); text != outline[f.GetId()] {
+			outline[f.GetId()] = text
+			got = append(got, fmt.Sprintf("%s %s %s", e.Time.Sub(Start).Truncate(time.Second), strings.TrimPrefix(e.Type.Short(), "finding."), text))
+		}
+	}
+	if !assert.Equal(s.t, want, got) {
+		s.t.FailNow()
+	}
+	return last
+}
+
+func describe(f *v1.Finding) string {
+	word := func(enum fmt.Stringer) string {
+		_, rest, _ := strings.Cut(enum.String(), "_")
+		return " " + strings.ToLower(rest)
+	}
+	text := f.GetRule() + "/" + f.GetCause()
+	if f.GetResolution() != v1.Resolution_RESOLUTION_UNSPECIFIED {
+		return text + word(f.GetResolution())
+	}
+	if text += word(f.GetSeverity()) + word(f.GetConfidence()); f.GetCount() > 1 {
+		text += fmt.Sprintf(" x%d", f.GetCount())
+	}
+	return text
+}
+
+// Text is all that a person reads of a finding.
+func Text(f *v1.Finding) string {
+	lines := []string{f.GetSummary()}
+	for _, evidence := range f.GetEvidence() {
+		lines = append(lines, evidence.GetText())
+	}
+	lines = append(append(lines, f.GetFix().GetSteps()...), f.GetFix().GetSnippet())
+	return strings.Join(append(append(lines, f.GetFix().GetSideEffects()...), f.GetResolutionReason()), "\n")
+}
