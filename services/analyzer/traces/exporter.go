@@ -1,6 +1,7 @@
 package traces
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ type Exporter struct {
 	partition string
 	// syncs is by the id of each fact that told of the sync.
 	syncs recent[*syncRef]
+	// pruners is by the objectKey of what the sync pruned.
+	pruners recent[*syncRef]
 	// hooks is by sync id.
 	hooks recent[[]hook]
 	// killers is by the runKey of the victim.
@@ -33,9 +36,8 @@ type Exporter struct {
 }
 
 type syncRef struct {
-	id     string
-	span   trace.SpanContext
-	pruned []string
+	id   string
+	span trace.SpanContext
 }
 
 type abortedRun struct {
@@ -93,7 +95,7 @@ func (x *Exporter) observeSync(e event.Event, sync *v1.Sync) {
 	ref := &syncRef{id: sync.GetId(), span: telemetry.Derive("sync", x.partition, e.Cluster, sync.GetId())}
 	for _, result := range sync.GetResults() {
 		if result.GetStatus() == "Pruned" && !result.GetDryRun() {
-			ref.pruned = append(ref.pruned, result.GetKind()+"/"+result.GetNamespace()+"/"+result.GetName())
+			x.pruners.put(objectKey(result), ref)
 		}
 	}
 	x.syncs.put(e.ID, ref)
@@ -105,23 +107,28 @@ func (x *Exporter) observeSync(e event.Event, sync *v1.Sync) {
 	}
 }
 
-// blame finds each victim's sync among those that the finding cites: the one that pruned it by name, or else, as
-// when its owner or namespace was pruned, the latest.
+// blame finds the sync of each new victim: the one that pruned it by name or else, as when its owner or namespace was
+// pruned, the last that the finding cites.
 func (x *Exporter) blame(f *v1.Finding) {
-	var cited []*syncRef
-	for _, evidence := range slices.Backward(f.GetEvidence()) {
-		if ref := x.syncs.get(evidence.GetFactId()); ref != nil {
-			cited = append(cited, ref)
-		}
+	var cited *syncRef
+	for _, evidence := range f.GetEvidence() {
+		cited = cmp.Or(x.syncs.get(evidence.GetFactId()), cited)
 	}
 	for _, victim := range f.GetAffected() {
-		if len(cited) == 0 || x.killers.get(runKey(victim)) != nil {
-			continue
+		if cited != nil && x.killers.get(runKey(victim)) == nil {
+			x.killers.put(runKey(victim), cmp.Or(x.pruners.get(objectKey(victim)), cited))
 		}
-		name := victim.GetKind() + "/" + victim.GetNamespace() + "/" + victim.GetName()
-		byName := slices.IndexFunc(cited, func(ref *syncRef) bool { return slices.Contains(ref.pruned, name) })
-		x.killers.put(runKey(victim), cited[max(byName, 0)])
 	}
+}
+
+type named interface {
+	GetKind() string
+	GetNamespace() string
+	GetName() string
+}
+
+func objectKey(o named) string {
+	return o.GetKind() + "/" + o.GetNamespace() + "/" + o.GetName()
 }
 
 func (x *Exporter) killer(e event.Event) *syncRef {

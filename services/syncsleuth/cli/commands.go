@@ -16,6 +16,11 @@ func addCommands(root *cobra.Command, g *globals) {
 		newRecordCommand(g),
 		newWaitCommand(g),
 	)
+	group("Work with runs", // through NATS or in a cluster
+		newRunsCommand(g),
+		newFollowCommand(g),
+		newAbortCommand(g),
+	)
 	group("Run the services", // on NATS
 		newRunCommand(g),
 		newWatcherCommand(g),
@@ -23,10 +28,14 @@ func addCommands(root *cobra.Command, g *globals) {
 		newNotifierCommand(g),
 	)
 	group("Ask the services", // through NATS
+		newSilenceCommand(g),
+		newDeliveriesCommand(g),
 		newFindingsCommand(g),
 		newExplainCommand(g),
 	)
 	group("Set up",
+		newConfigCommand(g),
+		newNotifyCommand(g),
 		newVersionCommand(g),
 	)
 }
