@@ -22,6 +22,9 @@ type Logs struct {
 	MaxRunBytes int `yaml:"maxRunBytes" json:"maxRunBytes,omitempty"`
 	// TailLines is how many of its last lines go into the finding about a run. The default is none, and the most is 50.
 	TailLines int `yaml:"tailLines" json:"tailLines,omitempty"`
+
+	// Only is no part of the file. A command that follows one run sets it to the UID of that run's object.
+	Only string `yaml:"-" json:"-"`
 }
 
 // Follows reports whether the logs of an engine's runs in a namespace are to be read.

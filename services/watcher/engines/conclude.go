@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
@@ -12,6 +14,10 @@ import (
 // outcome returns the engine's outcome or, failing that, what the deletion of the run's object means.
 func (r *tracked) outcome(state engine.State) *engine.Outcome {
 	outcome := state.Outcome
+	if outcome != nil && outcome.Failure.GetCause() == engine.Deadline && r.blocked != nil {
+		// The deadline only put an end to the wait.
+		outcome.Failure = proto.CloneOf(r.blocked)
+	}
 	if outcome != nil && outcome.Failure.GetCause() != engine.Deleted || r.deleting.IsZero() {
 		return outcome
 	}

@@ -2,6 +2,7 @@ package engines
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,6 +48,9 @@ func (t *Translator) advance(r *tracked, why trigger) {
 	r.identify(run)
 	if outcome == nil {
 		run.Failure = cmp.Or(run.GetFailure(), t.obstacle(r, why.listed))
+		if run.GetFailure() != nil || slices.ContainsFunc(r.members, (*member).Live) {
+			r.blocked = run.GetFailure()
+		}
 		r.last = run
 		return
 	}

@@ -37,7 +37,9 @@ type tracked struct {
 	// ending is when the run was first seen to be at its end, while that waits for other watches.
 	ending time.Time
 
-	refused  *v1.Failure
+	// refused is a warning that no pod could be created. Blocked is the latest obstacle that no pod got past.
+	refused, blocked *v1.Failure
+
 	warnings int
 	warnedAt uint64
 	hints    int

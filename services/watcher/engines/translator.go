@@ -53,9 +53,9 @@ func (t *Translator) Kinds() []observe.Kind {
 func (t *Translator) Translate(in *observe.Input, out *observe.Emitter) error {
 	t.out, t.now = out, engine.Latest(t.now, in.Time)
 	switch heartbeat, _ := in.Marker.(*v1.Heartbeat); {
-	case in.Type == observe.ListStarted:
+	case in.Type == observe.ListStarted || in.Listed:
 		t.listing = true
-	case in.Type == observe.End || heartbeat.GetSynced():
+	case in.Type == observe.End || in.Meta != nil || heartbeat.GetSynced():
 		t.listing = false
 	}
 	t.ring(in.Type == observe.End)

@@ -79,7 +79,8 @@ func New(opts Options) *Follower {
 // Add has a container's log followed, if configuration asks for that. It never blocks.
 func (f *Follower) Add(log engines.Log) {
 	old := !log.Ended.IsZero() && time.Since(log.Ended) > maxAge
-	if old && !f.opts.Old || !f.opts.Config.Current().Logs.Follows(log.Engine, log.Object.GetNamespace()) {
+	wanted := f.opts.Config.Current().Logs
+	if old && !f.opts.Old || !wanted.Follows(log.Engine, log.Object.GetNamespace()) || wanted.Only != "" && wanted.Only != log.Object.GetUid() {
 		return
 	}
 	select {

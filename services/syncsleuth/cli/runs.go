@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/kubeconfig"
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/follow"
+)
+
+func newRunsCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "runs",
+		Short: "List recent runs, and why those that did not pass ended",
+		Long: `List recent runs, the newest first. NATS also knows the runs whose objects are gone.
+With --output json, print each run's latest result as a CloudEvent.`,
+		Example: "  syncsleuth runs -n tests --since 2h",
+		Args:    cobra.NoArgs,
+	}
+	origin := g.runOriginFlags(cmd)
+	span := cmd.Flags().Duration("since", 24*time.Hour, "how far to look back")
+	limit := cmd.Flags().Int("limit", 100, "most runs to list; 0 is all")
+	output := outputFlag(cmd, "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *span <= 0 || *limit < 0 {
+			return errors.New("--since must be positive, and --limit cannot be negative")
+		}
+		from, err := origin.open(cmd)
+		if err != nil {
+			return err
+		}
+		defer from.close()
+		results, err := from.recent(cmd, g.namespaces, time.Now().Add(-*span))
+		if err != nil {
+			return err
+		}
+		if all := len(results); *limit > 0 && all > *limit {
+			results = results[:*limit]
+			defer cmd.PrintErrf("These are the newest %d of %d runs. --limit 0 lists all.\n", *limit, all)
+		}
+		switch {
+		case len(results) == 0:
+			cmd.PrintErrln("No runs in the last " + termtext.Age(*span) + ".")
+		case *output == "text":
+			return follow.Table(cmd.OutOrStdout(), termtext.StyleFor(cmd.OutOrStdout()), results, time.Now())
+		}
+		for _, result := range results {
+			if err := (follow.JSON{W: cmd.OutOrStdout()}).Event(result, result.Time); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return cmd
+}
+
+// runOrigin is the flags that say where runs are read.
+type runOrigin struct {
+	*globals
+
+	from choice
+}
+
+func (g *globals) runOriginFlags(cmd *cobra.Command) *runOrigin {
+	origin := &runOrigin{globals: g, from: choice{allowed: []string{"nats", "cluster"}}}
+	g.natsFlags(cmd)
+	g.partitionFlag(cmd)
+	g.clusterFlag(cmd)
+	g.kubeFlags(cmd)
+	g.configFlag(cmd)
+	cmd.Flags().Var(&origin.from, "from", "`where` to read: nats or cluster (default the one that a flag names, else NATS if it answers)")
+	completeWith(cmd, "from", origin.from.allowed...)
+	return origin
+}
+
+// runPlace is an open origin: streams, or a cluster with its context's namespace.
+type runPlace struct {
+	streams   follow.Streams
+	cluster   *follow.Cluster
+	namespace string
+}
+
+func (o *runOrigin) open(cmd *cobra.Command) (runPlace, error) {
+	from := o.from.value
+	if from == "" && o.nats.URL != "" {
+		from = "nats"
+	} else if from == "" && o.kubeconfig+o.kubeContext != "" {
+		from = "cluster"
+	}
+	var noNATS error
+	if from != "cluster" {
+		b, err := o.connect(cmd.Context())
+		if err == nil || from == "nats" {
+			streams := follow.Streams{Bus: b, Partition: o.partition}
+			if cmd.Flags().Changed("cluster") {
+				streams.Cluster = o.cluster
+			}
+			return runPlace{streams: streams}, err
+		}
+		noNATS = err
+	}
+	cluster, err := kubeconfig.Load(o.kubeconfig, o.kubeContext)
+	if err != nil && noNATS != nil {
+		return runPlace{}, fmt.Errorf("%w\nThere is no cluster to read either: %w", noNATS, err)
+	} else if err != nil {
+		return runPlace{}, err
+	}
+	cfg, err := o.loadConfig()
+	return runPlace{cluster: &follow.Cluster{REST: cluster.REST, Config: cfg, Partition: o.partition, Name: o.cluster}, namespace: cluster.Namespace}, err
+}
+
+func (p runPlace) close() {
+	if p.cluster == nil {
+		p.streams.Bus.Close()
+	}
+}
+
+func (p runPlace) source(opts follow.Options) follow.Source {
+	if p.cluster == nil {
+		return p.streams.Source(opts)
+	}
+	return p.cluster.Source(opts)
+}
+
+func (p runPlace) recent(cmd *cobra.Command, namespaces []string, since time.Time) ([]event.Event, error) {
+	if p.cluster == nil {
+		return p.streams.Recent(cmd.Context(), namespaces, since)
+	}
+	results, unread, err := p.cluster.Recent(cmd.Context(), namespaces, since)
+	for _, problem := range unread {
+		cmd.PrintErrln("Not read:", termtext.Clean(problem))
+	}
+	return results, err
+}

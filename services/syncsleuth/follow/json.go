@@ -1,0 +1,30 @@
+package follow
+
+import (
+	"io"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+)
+
+// JSON is a Printer of CloudEvents, one a line, in the order in which they arrive.
+type JSON struct{ W io.Writer }
+
+// Event prints the event.
+func (j JSON) Event(e event.Event, _ time.Time) error { return j.Finding(e) }
+
+// Tick does nothing, as nothing is held back.
+func (JSON) Tick(time.Time) error { return nil }
+
+// End does nothing, as the final result is an event like the others.
+func (JSON) End(*v1.Run) error { return nil }
+
+// Finding prints the event.
+func (j JSON) Finding(e event.Event) error {
+	encoded, err := event.Marshal(e)
+	if err == nil {
+		_, err = j.W.Write(append(encoded, '\n'))
+	}
+	return err
+}

@@ -1,0 +1,132 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/locate"
+)
+
+// Options says what to follow.
+type Options struct {
+	Ref locate.Ref
+	// Wait is how long the run has to appear.
+	Wait   time.Duration
+	NoLogs bool
+}
+
+// Streams is where the services keep runs.
+type Streams struct {
+	Bus       *bus.Bus
+	Partition string
+	// Cluster is empty for every cluster.
+	Cluster string
+}
+
+func (s Streams) filter(namespace string) string {
+	token := func(name string) string {
+		if name == "" {
+			return "*"
+		}
+		return event.Token(name)
+	}
+	return "syncsleuth.runs." + event.Token(s.Partition) + "." + token(s.Cluster) + "." + token(namespace) + ".*"
+}
+
+// Source follows the newest run of that name, from its first result.
+func (s Streams) Source(opts Options) Source {
+	return func(ctx context.Context, emit func(event.Event)) error {
+		found, err := s.find(ctx, opts)
+		if err != nil {
+			return err
+		}
+		run, _ := found.Data.(*v1.Run)
+		logs := found
+		logs.Data = &v1.RunLog{RunId: run.GetId(), Object: run.GetObject()}
+		pass := func(e event.Event) error {
+			emit(e)
+			return nil
+		}
+
+		// Results go last. A final one sets a clock running, and what is stored should not have to race it.
+		group, ctx := errgroup.WithContext(ctx)
+		start := func(stream, filter string, since time.Time) {
+			stored := make(chan struct{})
+			caughtUp := func() error {
+				close(stored)
+				return nil
+			}
+			group.Go(func() error { return s.Bus.Follow(ctx, stream, filter, since, caughtUp, pass) })
+			select {
+			case <-stored:
+			case <-ctx.Done():
+			}
+		}
+		start(event.FindingsStream, "syncsleuth.findings."+event.Token(s.Partition)+".>", earliest(found.Time, run))
+		if !opts.NoLogs {
+			start(event.LogsStream, logs.Subject(), time.Time{})
+		}
+		start(event.RunsStream, found.Subject(), time.Time{})
+		return group.Wait()
+	}
+}
+
+// earliest returns a time before any finding about the run, with a margin for clocks that differ.
+func earliest(result time.Time, run *v1.Run) time.Time {
+	if queued := run.GetQueuedAt(); queued != nil {
+		result = queued.AsTime()
+	}
+	return result.Add(-5 * time.Minute)
+}
+
+// find returns a result of the run. Most runs that anyone follows are recent, so it looks among those first.
+func (s Streams) find(ctx context.Context, opts Options) (event.Event, error) {
+	var found event.Event
+	var newest *v1.Run
+	look := func(e event.Event) error {
+		run, _ := e.Data.(*v1.Run)
+		if run != nil && opts.Ref.Matches(run) && (newest == nil || !run.GetQueuedAt().AsTime().Before(newest.GetQueuedAt().AsTime())) {
+			found, newest = e, run
+		}
+		return nil
+	}
+	filter, recent := s.filter(opts.Ref.Namespace), time.Now().Add(-time.Hour)
+	for _, since := range []time.Time{recent, {}} {
+		if err := s.Bus.Read(ctx, event.RunsStream, filter, since, look); err != nil || newest != nil {
+			return found, err
+		}
+	}
+	waiting, cancel := context.WithTimeout(ctx, opts.Wait)
+	defer cancel()
+	err := s.Bus.Follow(waiting, event.RunsStream, filter, recent, nil, func(e event.Event) error {
+		if err := look(e); newest == nil {
+			return err
+		}
+		return bus.ErrStop
+	})
+	if errors.Is(waiting.Err(), context.DeadlineExceeded) && ctx.Err() == nil && newest == nil {
+		return found, fmt.Errorf("%w: %s in partition %s", locate.ErrNotFound, opts.Ref, s.Partition)
+	}
+	return found, err
+}
+
+// Recent returns the latest result of each run that has changed since then.
+func (s Streams) Recent(ctx context.Context, namespaces []string, since time.Time) ([]event.Event, error) {
+	if len(namespaces) == 0 {
+		namespaces = []string{""}
+	}
+	results := latest{}
+	for _, namespace := range namespaces {
+		if err := s.Bus.Read(ctx, event.RunsStream, s.filter(namespace), since, results.add); err != nil {
+			return nil, err
+		}
+	}
+	return results.sorted(since), nil
+}

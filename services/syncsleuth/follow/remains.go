@@ -1,0 +1,73 @@
+package follow
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/locate"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+// remains tells of a run whose object is gone from the Events that it left, which Kubernetes keeps for an hour.
+func (c Cluster) remains(ctx context.Context, ref locate.Ref, emit func(event.Event)) error {
+	client, err := dynamic.NewForConfig(c.REST)
+	if err != nil {
+		return err
+	}
+	list, err := client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "events"}).Namespace(ref.Namespace).
+		List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("involvedObject.name", ref.Name).String()})
+	if err != nil {
+		return fmt.Errorf("%w: %s, and its Events cannot be read: %w", locate.ErrNotFound, ref, err)
+	}
+	field := func(e unstructured.Unstructured, path ...string) string {
+		value, _, _ := unstructured.NestedString(e.Object, path...)
+		return value
+	}
+	var object *v1.ObjectRef
+	var lines []*v1.LogLine
+	slices.SortStableFunc(list.Items, func(a, b unstructured.Unstructured) int {
+		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
+	})
+	for _, e := range list.Items {
+		kinds := engines.RunKinds()
+		at := slices.IndexFunc(kinds, func(k observe.Kind) bool { return k.Kind == field(e, "involvedObject", "kind") })
+		if at < 0 || cmp.Or(ref.Kind, kinds[at].Kind) != kinds[at].Kind {
+			continue
+		}
+		if uid := field(e, "involvedObject", "uid"); object == nil || uid != object.GetUid() {
+			object, lines = &v1.ObjectRef{Cluster: c.Name, Group: kinds[at].Group, Kind: kinds[at].Kind, Namespace: ref.Namespace, Name: ref.Name, Uid: uid}, nil
+		}
+		text := engine.Message("(" + field(e, "reason") + ") " + field(e, "message"))
+		lines = append(lines, &v1.LogLine{Time: observe.Timestamp(e.GetCreationTimestamp().Time), Text: text, Event: true})
+	}
+	if object == nil {
+		return fmt.Errorf("%w: %s", locate.ErrNotFound, ref)
+	}
+
+	out := observe.Emitter{Partition: c.Partition, Cluster: c.Name}
+	out.EmitKeyed(time.Now(), event.RunLogged, &v1.RunLog{RunId: object.GetUid(), Object: object, Lines: lines}, object.GetUid())
+	out.EmitKeyed(time.Now(), event.RunFinished, &v1.Run{
+		Id: object.GetUid(), Revision: 1, Object: object,
+		Status: v1.RunStatus_RUN_STATUS_ABORTED, PredictedStatus: v1.RunStatus_RUN_STATUS_ABORTED,
+		QueuedAt: lines[0].GetTime(), FinishedAt: lines[len(lines)-1].GetTime(),
+		Failure: engine.Failure(engine.Deleted, "Gone", "The "+object.GetKind()+" is gone, and only its Events are left", time.Time{}),
+		Notes:   []string{"Only a watcher that was running at the time can say who deleted it, and how far it had got."},
+	}, object.GetUid())
+	for _, e := range out.Take() {
+		emit(e)
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package follow
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/runs"
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
+)
+
+func title(run *v1.Run) string {
+	object := run.GetObject()
+	text := cmp.Or(object.GetKind(), "Run") + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
+	if run.GetWorkflow() != "" && run.GetWorkflow() != object.GetName() {
+		text += " (" + strings.TrimSpace(run.GetEngine()+" "+run.GetWorkflow()) + ")"
+	}
+	return text
+}
+
+// why returns a phrase such as: out of memory in "Run tests".
+func why(run *v1.Run) string {
+	failure := run.GetFailure()
+	if failure == nil {
+		return ""
+	}
+	phrase := strings.ReplaceAll(termtext.Word(failure.GetCause(), "FAILURE_CAUSE_"), "-", " ")
+	switch failure.GetCause() {
+	case engine.CannotStart:
+		return phrase + " (" + failure.GetReason() + ")"
+	case v1.FailureCause_FAILURE_CAUSE_UNSPECIFIED:
+		return "cause unknown"
+	case engine.StepFailed:
+		if failure.GetStep() != "" {
+			return fmt.Sprintf("%q failed", runs.StepName(run, failure.GetStep()))
+		}
+	default:
+		if failure.GetStep() != "" {
+			return fmt.Sprintf("%s in %q", phrase, runs.StepName(run, failure.GetStep()))
+		}
+	}
+	return phrase
+}
+
+func details(step *v1.Step) string {
+	var parts []string
+	if took := duration(step.GetStartedAt(), step.GetFinishedAt()); took != "" {
+		parts = append(parts, took)
+	}
+	if step.GetExitCode() != 0 {
+		parts = append(parts, fmt.Sprintf("exit code %d", step.GetExitCode()))
+	}
+	if step.GetOptional() && step.GetStatus() != engine.Success {
+		parts = append(parts, "optional")
+	}
+	if step.GetMessage() != "" {
+		parts = append(parts, termtext.Clean(step.GetMessage()))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+func duration(from, to *timestamppb.Timestamp) string {
+	if from == nil || to == nil {
+		return ""
+	}
+	return to.AsTime().Sub(from.AsTime()).Truncate(time.Second).String()
+}
+
+func stepInk(status v1.StepStatus) termtext.Ink {
+	switch status {
+	case engine.Success:
+		return termtext.Green
+	case engine.Failed, engine.TimedOut, engine.Aborted:
+		return termtext.Red
+	default:
+		return termtext.Dim
+	}
+}
+
+func runInk(status v1.RunStatus) termtext.Ink {
+	switch status {
+	case v1.RunStatus_RUN_STATUS_PASSED:
+		return termtext.Green
+	case v1.RunStatus_RUN_STATUS_FAILED, v1.RunStatus_RUN_STATUS_ABORTED:
+		return termtext.Red
+	default:
+		return termtext.Blue
+	}
+}
