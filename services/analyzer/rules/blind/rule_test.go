@@ -23,10 +23,10 @@ func TestWhatCannotBeSeen(t *testing.T) {
 			s.Live("2m", Hub).Live("3m", Hub, "edge")
 		}, []string{
 			"1m5s opened run-failed/step-failed info proven", "1m5s opened blind/watcher-silent warning proven", "2m20s resolved blind/watcher-silent fixed",
-		}, "cluster edge has stopped reporting"},
+		}, ""},
 		{"the only watcher falls silent", func(s *Story, _ *App) {
 			s.Live("10s", Hub).Live("2m")
-		}, []string{"1m10s opened blind/watcher-silent warning proven"}, ""},
+		}, []string{"1m10s opened blind/watcher-silent warning proven"}, "cluster hub has stopped reporting"},
 		{"look-alike: NATS was down, so the ticks stopped too", func(s *Story, _ *App) {
 			s.Live("10s", Hub).At("10m").Live("10m5s").Live("11m", Hub)
 		}, nil, ""},
