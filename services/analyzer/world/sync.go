@@ -26,6 +26,13 @@ func (s *Sync) Running() bool {
 	return s != nil && (s.GetPhase() == "Running" || s.GetPhase() == "Terminating")
 }
 
+// covers reports whether a state adds nothing to this one. An operation that was never seen running starts and
+// finishes in one version.
+func (s *Sync) covers(state *v1.Sync) bool {
+	return s != nil && (state.GetResourceVersion() < s.GetResourceVersion() ||
+		state.GetResourceVersion() == s.GetResourceVersion() && (!s.Running() || state.GetFinishedAt() == nil))
+}
+
 // brief is the operation without its lists, to be kept beside each object that it acted on.
 func (s *Sync) brief() *Sync {
 	return &Sync{Began: s.Began, Last: s.Last, StartVersion: s.StartVersion, Arrived: s.Arrived, Sync: &v1.Sync{
@@ -84,8 +91,7 @@ func isWorkload(r Resource) bool {
 func (w *World) applySync(cluster string, state *v1.Sync, fact Fact) {
 	ref := state.GetApplication()
 	app := w.Applications[KindApplication.Subject(cluster, ref.GetNamespace(), ref.GetName())]
-	if app == nil || app.Sync != nil && state.GetResourceVersion() <= app.Sync.GetResourceVersion() ||
-		ref.GetUid() != "" && ref.GetUid() != app.State.GetObject().GetRef().GetUid() {
+	if app == nil || app.Sync.covers(state) || ref.GetUid() != "" && ref.GetUid() != app.State.GetObject().GetRef().GetUid() {
 		return
 	}
 	if app.Sync == nil || app.Sync.GetId() != state.GetId() {
@@ -93,6 +99,9 @@ func (w *World) applySync(cluster string, state *v1.Sync, fact Fact) {
 	}
 	state.Application, state.Destination, state.Images = nil, nil, nil // The Application has these, or no rule reads them.
 	app.Sync.Sync, app.Sync.Last = state, fact
+	if len(state.GetResults()) > 0 && app.Sync.StartVersion == state.GetResourceVersion() {
+		app.Sync.StartVersion = 0 // It has acted already, so this version is not its beginning.
+	}
 	for _, result := range state.GetResults() {
 		if !result.GetDryRun() {
 			w.noteResult(app, result)

@@ -46,6 +46,14 @@ func TestWhoEndedTheRun(t *testing.T) {
 			s.At("2m").Instance(&v1.Instance{Namespace: "argocd", Version: "2.11.2", Configured: true, TrackingMethod: "annotation"})
 			s.At("3m").Run("smoke-3", Labelled(shop))
 		}, []string{"1s opened " + killed, "3m0s resolved run-killed/inherited-tracking fixed"}, "does not take Job tests/smoke-3"},
+		{"the sync was never seen running", func(s *Story, shop *App) {
+			job := s.Run("smoke-1", Labelled(shop))
+			s.At("5s")
+			job.DeleteInForeground()
+			sync := s.Sync(shop, SelfHeal).Reports(job, "Pruned", "pruned")
+			sync.State.Phase, sync.State.FinishedAt = "Succeeded", s.Stamp(Hub)
+			s.Emit(Hub, event.SyncFinished, sync.State)
+		}, []string{"5s opened " + killed}, ""},
 		{"the risk was open first", func(s *Story, shop *App) {
 			job := s.Run("smoke-1", Labelled(shop))
 			shop.Lists(job)
