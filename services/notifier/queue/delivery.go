@@ -32,9 +32,6 @@ const (
 	Delivered State = "delivered"
 )
 
-// States lists every State.
-var States = []State{Pending, Parked, Silenced, Merged, Delivered}
-
 // Delivery is one finding on its way to one destination. Its JSON is a stored format.
 type Delivery struct {
 	Destination string `json:"destination"`

@@ -34,6 +34,7 @@ func addCommands(root *cobra.Command, g *globals) {
 		newExplainCommand(g),
 	)
 	group("Set up",
+		newDoctorCommand(g),
 		newConfigCommand(g),
 		newNotifyCommand(g),
 		newVersionCommand(g),
