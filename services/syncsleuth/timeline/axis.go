@@ -8,11 +8,11 @@ import (
 
 const (
 	// A pause is cut out of the axis if it lasts minPause, and a third as long as all that stays.
-	minPause  = 4 * time.Second
+	minPause  = 8 * time.Second
 	maxPauses = 12
 	// pauseWidth is what a pause takes of the axis, and tail what is kept free for the last labels, in percent.
 	pauseWidth = 2.6
-	tail       = 5.0
+	tail       = 8.0
 )
 
 // axis maps time to a position from 0 to 100. It has one scale throughout, and skips the long pauses: that is what
@@ -110,7 +110,7 @@ func (a axis) ticks(zoom int) (ticks []time.Time) {
 		// A stretch too short for a round time still says when it is.
 		first := s.start.Truncate(step).Add(step)
 		if first.After(s.end) {
-			first = s.start.Truncate(time.Second).Add(time.Second)
+			first = earliest(s.start.Truncate(time.Second).Add(time.Second), s.start.Add(s.end.Sub(s.start)/2))
 		}
 		for at := first; !at.After(s.end); at = at.Truncate(step).Add(step) {
 			if x := a.x(at); x >= free {

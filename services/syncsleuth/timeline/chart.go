@@ -27,6 +27,8 @@ type chart struct {
 	Pauses []shape
 	// Guides are lines through all lanes, where a finding began.
 	Guides []shape
+	// Sets says that an ApplicationSet is among the lanes.
+	Sets bool
 }
 
 type group struct {
@@ -113,6 +115,7 @@ func draw(a axis, tracks []track, named map[laneKey]bool, findings []*v1.Finding
 		if clusters {
 			view.Note += " on " + tr.cluster
 		}
+		c.Sets = c.Sets || tr.kind == applicationSetLane
 		c.Groups[tr.kind+1].Lanes = append(c.Groups[tr.kind+1].Lanes, view)
 	}
 	c.Groups = slices.DeleteFunc(c.Groups, func(g group) bool { return len(g.Lanes) == 0 })

@@ -59,7 +59,7 @@ func (r *run) object() objectKey {
 func (t *Timeline) runSpan(r *run) span {
 	name := cmp.Or(r.object().kind, "run") + " " + cmp.Or(r.object().name, r.state.GetId())
 	status := termtext.Word(r.state.GetStatus(), "RUN_STATUS_")
-	sp := span{start: r.start, end: r.end, class: "run " + status, label: name + ", " + status, object: r.object()}
+	sp := span{start: r.start, end: r.end, class: "run " + status, label: status + ": " + name, object: r.object()}
 	// The final result comes after the deletion that ended the run, which was seen at once.
 	for _, deleted := range t.deletions[r.object()] {
 		if deleted.Truncate(time.Second).Equal(r.end.Truncate(time.Second)) && r.state.GetStatus() == v1.RunStatus_RUN_STATUS_ABORTED {

@@ -81,7 +81,8 @@ func (t *Timeline) Entries() []Entry { return entries(t.tracks()) }
 
 func entries(tracks []track) []Entry {
 	var list []Entry
-	for _, tr := range tracks {
+	// Applications go first, so that a prune precedes the end of the run that it caused at the same instant.
+	for _, tr := range slices.Backward(tracks) {
 		moments := slices.Clone(tr.changes)
 		for _, s := range tr.spans {
 			moments = append(moments, s.moments...)

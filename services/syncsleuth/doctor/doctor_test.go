@@ -1,0 +1,122 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus/bustest"
+	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/notifier/slack/slacktest"
+	"github.com/syncsleuth/syncsleuth/services/watcher"
+)
+
+// examine reports on a set-up that has no cluster. The checks that need one are tested against a real API server.
+func examine(t *testing.T, server *bus.Server) (Report, string) {
+	report := Run(t.Context(), Options{
+		Config: &config.Config{}, Rules: rules.All(), Partition: "default", Cluster: "hub",
+		Access: func() (watcher.Access, error) { return watcher.Access{}, errors.New("no kubeconfig") },
+		Connect: func(context.Context) (*bus.Bus, error) {
+			if server == nil {
+				return nil, errors.New("connection refused")
+			}
+			return bustest.Connect(t, server), nil
+		},
+	})
+	var text strings.Builder
+	require.NoError(t, report.WriteText(&text, termtext.Style{}))
+	return report, text.String()
+}
+
+func TestOneFailureDoesNotStopTheOtherChecks(t *testing.T) {
+	slack := slacktest.Start(t, slacktest.Options{})
+	slack.SetChannel(slacktest.Channel{Name: "deploys", NotJoined: true})
+	for _, variable := range append(slack.Env("deploys"), "SLACK_WEBHOOK_URL=") {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	report, text := examine(t, nil)
+	assert.Contains(t, text, "FAIL  No kubeconfig")
+	assert.Contains(t, text, "warn  The services were not checked")
+	assert.Contains(t, text, "ok    Slack token")
+	assert.Contains(t, text, "FAIL  slack")
+	assert.Contains(t, text, "FAIL  Blind: run-killed")
+	assert.NotContains(t, text, slacktest.Token)
+	assert.Equal(t, 2, report.Count(Failure))
+	assert.Empty(t, slack.Messages("deploys"))
+}
+
+func TestServicesAreKnownByWhatTheyPublish(t *testing.T) {
+	t.Parallel()
+	server := bustest.Serve(t)
+	_, text := examine(t, server)
+	assert.Contains(t, text, "FAIL  NATS answers, but no service has used it")
+
+	b := bustest.Connect(t, server)
+	require.NoError(t, b.EnsureStream(t.Context(), event.ActivityStream))
+	_, text = examine(t, server)
+	for _, missing := range []string{"No watcher has reported", "No analyzer works", "No notifier runs"} {
+		assert.Contains(t, text, "FAIL  "+missing)
+	}
+
+	refused := []*v1.Watch{{Group: "argoproj.io", Resource: "applicationsets", State: v1.WatchState_WATCH_STATE_FORBIDDEN}}
+	require.NoError(t, b.PublishAll(t.Context(), []event.Event{
+		{ID: "1", Type: event.SourceReported, Partition: "default", Cluster: "hub", Data: &v1.Heartbeat{Synced: true, Watches: refused}},
+		{ID: "2", Type: event.SourceReported, Partition: "default", Cluster: "eu.prod", Data: &v1.Heartbeat{Synced: true}},
+		{ID: "3", Type: event.SourceReported, Partition: "other", Cluster: "stranger", Data: &v1.Heartbeat{Synced: true}},
+		{ID: "4", Type: event.ClockTicked, Partition: "default", Data: &v1.Tick{}},
+	}))
+	_, text = examine(t, server)
+	assert.Contains(t, text, "FAIL  The watcher of cluster hub may not read applicationsets.argoproj.io\n        Blinds: applicationset-race")
+	assert.Contains(t, text, "ok    The watcher of cluster eu.prod reported")
+	assert.Contains(t, text, "ok    An analyzer works on partition default")
+	assert.NotContains(t, text, "stranger")
+
+	silent := (&exam{}).checkWatcher(event.Event{Cluster: "eu.prod"}, 10*time.Minute)
+	assert.Equal(t, "The watcher of cluster eu.prod has been silent for 10m", silent[0].Text)
+}
+
+func TestDestinationsThatNoWatcherCovers(t *testing.T) {
+	w := world.New()
+	w.Configure(config.Analyzer{Clusters: []config.Cluster{{Name: "eu", Destinations: []string{"https://eu.example"}}}})
+	for name, destination := range map[string]*v1.Destination{
+		"a": {Server: "https://kubernetes.default.svc"}, "b": {Server: "https://eu.example"}, "c": {Server: "https://us.example"}, "d": {Name: "asia"},
+	} {
+		object := &v1.Object{Ref: &v1.ObjectRef{Kind: "Application", Namespace: "argocd", Name: name, Uid: name}}
+		w.Apply(event.Event{Type: event.ApplicationObserved, Cluster: "hub", Data: &v1.Application{Object: object, Destination: destination}})
+	}
+	e := &exam{Options: Options{Partition: "default", Cluster: "hub"}}
+	checks := e.checkDestinations(w, map[string]bool{"eu": true, "asia": false})
+	require.Len(t, checks, 2)
+	assert.Equal(t, "Covered: eu (1 Application), hub (1 Application)", checks[0].Text)
+	assert.Equal(t, "No watcher covers asia (1 Application), https://us.example (1 Application)", checks[1].Text)
+	mended, err := config.Parse("snippet", []byte(checks[1].Snippet))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"https://us.example"}, mended.Analyzer.Clusters[0].Destinations)
+}
+
+func TestEveryWatchedKindNamesRulesThatExist(t *testing.T) {
+	e := &exam{}
+	for _, r := range rules.All() {
+		e.every = append(e.every, r.Name)
+	}
+	targets, err := watcher.Access{}.Targets(nil)
+	require.NoError(t, err)
+	for _, target := range targets {
+		blinds, limits := e.without(target.Plural())
+		assert.NotEmpty(t, append(blinds, limits...), "say in without() which rules need %s", target.Plural())
+		assert.Subset(t, e.every, append(blinds, limits...))
+	}
+	assert.Subset(t, e.every, needsDestination)
+}

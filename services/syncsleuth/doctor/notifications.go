@@ -1,0 +1,31 @@
+package doctor
+
+import (
+	"context"
+
+	"github.com/syncsleuth/syncsleuth/services/notifier"
+)
+
+func (e *exam) checkNotifications(ctx context.Context) (checks []Check) {
+	results, err := notifier.Check(ctx, e.Config.Notifier)
+	if err != nil {
+		return []Check{{Status: Failure, Text: sentence(err)}}
+	}
+	for _, r := range results {
+		if r.Err != nil {
+			checks = append(checks, Check{Status: Failure, Text: r.Subject + ": " + r.Err.Error()})
+		} else {
+			checks = append(checks, Check{Status: OK, Text: r.Subject + ": " + r.Detail})
+		}
+	}
+	if len(results) == 0 {
+		checks = append(checks, Check{
+			Status: Note, Text: "This environment and configuration name no destination, so findings would only be printed",
+			Fix: "Set SLACK_BOT_TOKEN and SLACK_CHANNEL, or pass the notifier's --config.",
+		})
+	}
+	if e.Config.Notifier.Shadow {
+		checks = append(checks, Check{Status: Warning, Text: "Shadow mode is on, so nothing is sent", Fix: "Remove notifier.shadow from the configuration."})
+	}
+	return checks
+}

@@ -1,0 +1,65 @@
+package doctor
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+)
+
+var titles = map[string]string{
+	"cluster": "Cluster", "permissions": "Permissions", "argocd": "Argo CD", "destinations": "Destinations of Applications",
+	"nats": "NATS and the services", "notifications": "Notifications", "rules": "Rules",
+}
+
+var marks = map[Status]termtext.Cell{
+	OK:      {Text: "  ok    ", Ink: termtext.Green},
+	Note:    {Text: "  note  ", Ink: termtext.Blue},
+	Warning: {Text: "  warn  ", Ink: termtext.Yellow},
+	Failure: {Text: "  FAIL  ", Ink: termtext.Red},
+}
+
+// WriteText writes the report for a person.
+func (r Report) WriteText(w io.Writer, style termtext.Style) error {
+	var b bytes.Buffer
+	item := func(label string, ink termtext.Ink, text string) {
+		if text != "" {
+			_ = termtext.Item(&b, style, label, ink, text) // A buffer takes everything.
+		}
+	}
+	for _, section := range r.Sections {
+		b.WriteString(style.Paint(termtext.Bold, titles[section.Name]) + "\n")
+		for _, check := range section.Checks {
+			item(marks[check.Status].Text, marks[check.Status].Ink, check.Text)
+			item("        Blinds: ", termtext.Dim, someRules(check.Blinds))
+			item("        Limits: ", termtext.Dim, someRules(check.Limits))
+			item("        Fix: ", termtext.Dim, check.Fix)
+			for line := range strings.Lines(check.Snippet) {
+				b.WriteString("          " + style.Paint(termtext.Cyan, termtext.Clean(strings.TrimSuffix(line, "\n"))) + "\n")
+			}
+		}
+		b.WriteByte('\n')
+	}
+	fmt.Fprintf(&b, "%s, %s.\n", termtext.Count(r.Count(Failure), "failure"), termtext.Count(r.Count(Warning), "warning"))
+	_, err := w.Write(b.Bytes())
+	return err
+}
+
+// someRules leaves a long list to the section on rules.
+func someRules(names []string) string {
+	const most = 8
+	if len(names) > most {
+		return termtext.Count(len(names), "rule")
+	}
+	return strings.Join(names, ", ")
+}
+
+// sentence makes the text of a check of an error.
+func sentence(err error) string {
+	first, size := utf8.DecodeRuneInString(err.Error())
+	return string(unicode.ToUpper(first)) + err.Error()[size:]
+}

@@ -1,0 +1,77 @@
+package doctor
+
+import (
+	"slices"
+	"strings"
+)
+
+var (
+	// needsRuns lists the rules that judge runs, and needsTracking those that must know how an instance marks objects.
+	needsRuns     = []string{"run-killed", "run-failed", "run-disturbed", "applicationset-race"}
+	needsTracking = []string{"prune-risk", "instance-collision"}
+	// needsDestination lists the rules that see only an Application's status where no watcher covers its cluster.
+	needsDestination = append(slices.Clone(needsRuns), "runtime-object-pruned", "prune-risk", "sync-loop", "sync-stuck")
+)
+
+// without returns the rules that see nothing, and those that see less, when a resource is not read.
+func (e *exam) without(resource string) (blinds, limits []string) {
+	switch resource {
+	case "applications.argoproj.io":
+		return e.allBut("run-failed", "applicationset-stalled", "blind"), nil
+	case "applicationsets.argoproj.io":
+		return []string{"applicationset-race", "applicationset-stalled"}, []string{"mass-deletion"}
+	case "jobs.batch", "pods":
+		return nil, append(slices.Clone(needsRuns), "sync-stuck")
+	case "workflows.argoproj.io", "pipelineruns.tekton.dev", "taskruns.tekton.dev":
+		return nil, needsRuns
+	case "events":
+		return nil, []string{"run-failed", "sync-stuck"}
+	case "cronjobs.batch", "namespaces":
+		return nil, []string{"run-killed"}
+	case "configmaps", "statefulsets.apps", "deployments.apps":
+		return nil, append(slices.Clone(needsTracking), "sync-loop")
+	case "/openapi/v2", "apiservices.apiregistration.k8s.io":
+		return nil, []string{"sync-loop"}
+	default:
+		return nil, nil
+	}
+}
+
+func (e *exam) allBut(names ...string) []string {
+	return slices.DeleteFunc(slices.Clone(e.every), func(name string) bool { return slices.Contains(names, name) })
+}
+
+// checkRules gives each rule the worst that any check says of it.
+func (e *exam) checkRules(sections []Section) (checks []Check) {
+	var all []Check
+	for _, section := range sections {
+		all = append(all, section.Checks...)
+	}
+	var blind, limited, lessSharp, off, seeing []string
+	for _, r := range e.Rules {
+		limits := func(c Check) bool { return slices.Contains(c.Limits, r.Name) }
+		switch {
+		case !r.Settings(e.Config.Analyzer, nil).Enabled():
+			off = append(off, r.Name)
+		case slices.ContainsFunc(all, func(c Check) bool { return slices.Contains(c.Blinds, r.Name) }):
+			blind = append(blind, r.Name)
+		case slices.ContainsFunc(all, func(c Check) bool { return limits(c) && c.Status != Note }):
+			limited = append(limited, r.Name)
+		case slices.ContainsFunc(all, limits):
+			lessSharp = append(lessSharp, r.Name)
+		default:
+			seeing = append(seeing, r.Name)
+		}
+	}
+	add := func(status Status, what string, names []string) {
+		if len(names) > 0 {
+			checks = append(checks, Check{Status: status, Text: what + ": " + strings.Join(names, ", ")})
+		}
+	}
+	add(Failure, "Blind", blind)
+	add(Warning, "Partly blind", limited)
+	add(Note, "Could say more", lessSharp)
+	add(Note, "Turned off", off)
+	add(OK, "No obstacle found", seeing)
+	return checks
+}

@@ -1,0 +1,143 @@
+package timeline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	"pgregory.net/rapid"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+)
+
+func at(seconds float64) time.Time {
+	return time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC).Add(time.Duration(seconds * float64(time.Second)))
+}
+
+func stamp(seconds float64) *timestamppb.Timestamp { return timestamppb.New(at(seconds)) }
+
+func seen(seconds float64, data proto.Message) event.Event {
+	return event.Event{Time: at(seconds), Cluster: "prod", Data: data}
+}
+
+// killed is a run that a sync prunes, all within the same second by Kubernetes' own timestamps.
+func killed(name string) []event.Event {
+	app := &v1.ApplicationRef{Namespace: "argocd", Name: name, Link: "javascript:alert(1)"}
+	job := &v1.ObjectRef{Kind: "Job", Namespace: "tests", Name: name}
+	sync := &v1.Sync{Id: "s", Application: app, ResourceVersion: 1, Initiator: v1.Initiator_INITIATOR_SELF_HEAL, StartedAt: stamp(5), Revisions: []string{strings.Repeat("4f2a91c0", 5)}}
+	done := proto.CloneOf(sync)
+	done.ResourceVersion, done.Phase, done.FinishedAt = 2, "Succeeded", stamp(5)
+	done.Results = []*v1.ResourceResult{
+		{Kind: "Job", Namespace: "tests", Name: name, Status: "Pruned"},
+		{Kind: "Job", Namespace: "tests", Name: "spared", Status: "Pruned", DryRun: true},
+	}
+	return []event.Event{
+		seen(0, &v1.Sync{Id: "old", Application: app, Listed: true, Phase: "Failed", StartedAt: stamp(-9000), FinishedAt: stamp(-8000)}),
+		seen(1.25, &v1.Run{Id: "r", Revision: 1, Object: job, QueuedAt: stamp(1), Steps: []*v1.Step{{Ref: "a", Name: name, StartedAt: stamp(1)}}}),
+		seen(5.25, sync),
+		seen(5.5, &v1.RunObservation{Object: &v1.Object{Ref: job, DeletingSince: stamp(5)}}),
+		seen(5.75, done),
+		seen(8, &v1.Run{
+			Id: "r", Revision: 2, Object: job, QueuedAt: stamp(1), FinishedAt: stamp(5), Status: v1.RunStatus_RUN_STATUS_ABORTED,
+			Steps:   []*v1.Step{{Ref: "a", Name: name, StartedAt: stamp(1), FinishedAt: stamp(5), Status: v1.StepStatus_STEP_STATUS_ABORTED}, {Ref: "b"}},
+			Failure: &v1.Failure{Cause: v1.FailureCause_FAILURE_CAUSE_DELETED, Step: "a"},
+		}),
+		seen(8, &v1.Finding{
+			Id: name, Rule: name, Cause: name, Summary: name, FirstTime: stamp(5.5), Applications: []*v1.ApplicationRef{app},
+			Evidence: []*v1.Evidence{{Time: stamp(5.5), Text: name}}, Fix: &v1.Fix{Steps: []string{name}, Snippet: name, SideEffects: []string{name}},
+		}),
+	}
+}
+
+func of(events []event.Event) *Timeline {
+	t := New()
+	for _, e := range events {
+		t.Add(e)
+	}
+	return t
+}
+
+func TestEntriesAreInTheOrderOfWhatHappened(t *testing.T) {
+	backwards := killed("smoke")
+	slices.Reverse(backwards)
+	for name, events := range map[string][]event.Event{"in order": killed("smoke"), "backwards and twice": slices.Repeat(backwards, 2)} {
+		var text strings.Builder
+		require.NoError(t, of(events).WriteText(&text, termtext.Style{}))
+		_, list, _ := strings.Cut(text.String(), "Timeline, 2026-03-01 UTC\n")
+		assert.Equal(t, `  12:00:01.2  Workflow tests/smoke: Job smoke was created
+  12:00:01.2  Workflow tests/smoke: Job smoke began the step "smoke"
+  12:00:05.2  Application argocd/smoke: self-heal at 4f2a91c began
+  12:00:05.5  Application argocd/smoke: pruned Job tests/smoke
+  12:00:05.5  Workflow tests/smoke: Job smoke aborted after 4.3s: deleted in the step "smoke"
+  12:00:05.7  Application argocd/smoke: self-heal at 4f2a91c succeeded after 500ms
+`, list, name)
+	}
+}
+
+func html(t *testing.T, timeline *Timeline, title string) string {
+	var page strings.Builder
+	require.NoError(t, timeline.WriteHTML(&page, title))
+	return page.String()
+}
+
+func TestClusterTextStaysTextOnThePage(t *testing.T) {
+	const name = `"></style><img src=x>`
+	page := html(t, of(killed(name)), name)
+	assert.Contains(t, page, "&lt;img src=x&gt;")
+	for _, live := range []string{"<img", "javascript:", "<script", "url(", "left:ZgotmplZ"} {
+		assert.NotContains(t, page, live)
+	}
+	assert.Equal(t, 1, strings.Count(page, `<span class="mark prune"`))
+}
+
+func TestEmptyPage(t *testing.T) {
+	assert.Contains(t, html(t, New(), "nothing"), "No sync, run or finding took place.")
+}
+
+func TestAFleetIsCutDownToWhatFindingsName(t *testing.T) {
+	timeline := of(killed("zebra"))
+	for i := range 2 * maxTracks {
+		ref := &v1.ObjectRef{Namespace: "argocd", Name: fmt.Sprint("app-", i)}
+		timeline.Add(seen(2, &v1.Application{Object: &v1.Object{Ref: ref, CreatedAt: stamp(2)}}))
+	}
+	page := html(t, timeline, "fleet")
+	assert.Contains(t, page, "Left out for size: 202 of 402 lanes.")
+	assert.Contains(t, page, `title="zebra (argocd)"`)
+}
+
+func TestThreeSecondsInFiveMinutesGetRoom(t *testing.T) {
+	a := newAxis([]time.Time{at(0), at(1), at(150), at(151), at(153), at(300)})
+	assert.Len(t, a.stretches, 3)
+	assert.Greater(t, a.x(at(153))-a.x(at(150)), 30.0)
+
+	var steady []time.Time
+	for i := range 30 {
+		steady = append(steady, at(float64(10*i)))
+	}
+	assert.Len(t, newAxis(steady).stretches, 1, "an even pace has no pause")
+}
+
+func TestTheAxisKeepsOrderAndStaysOnThePage(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var times []time.Time
+		for _, seconds := range rapid.SliceOfN(rapid.Float64Range(0, 3e7), 1, 40).Draw(t, "seconds") {
+			times = append(times, at(seconds))
+		}
+		a, last := newAxis(times), 0.0
+		for _, instant := range times {
+			require.GreaterOrEqual(t, a.x(instant), last)
+			last = a.x(instant)
+		}
+		require.Less(t, last, 100.0)
+		require.NotEmpty(t, a.ticks(1))
+		require.LessOrEqual(t, len(a.ticks(16)), 250)
+	})
+}
