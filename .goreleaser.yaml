@@ -13,7 +13,6 @@ builds:
 # deploy/action/install.sh depends on these two names.
 archives:
   - name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
-    files: [LICENSE, README.md]
     format_overrides:
       - {goos: windows, formats: [zip]}
 checksum:

@@ -13,7 +13,7 @@ debian_programs() {
 }
 
 conda_programs() {
-	local wanted=(actionlint=1.7.12 docker-compose=5.5.1 goreleaser=2.11.2 kubernetes-helm=4.2.0 shellcheck)
+	local wanted=(actionlint=1.7.12 docker-compose=5.5.1 goreleaser=2.11.2 kubernetes-helm=4.2.0 prometheus=2.34.0 shellcheck)
 	local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/syncsleuth/programs
 	if [[ $(cat "$prefix/wanted" 2>/dev/null) != "${wanted[*]}" ]]; then
 		rm -rf "$prefix"

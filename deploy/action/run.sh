@@ -26,13 +26,13 @@ switch() {
 }
 
 command=$(lower "$INPUT_COMMAND")
+operands=
 summary=/dev/null
 case $command in
 wait)
 	args=(wait applicationset)
 	each --for= "$INPUT_FOR"
 	each --timeout= "$INPUT_TIMEOUT"
-	each --filename= "$INPUT_FILES"
 	switch all "$INPUT_ALL"
 	switch allow-empty "$INPUT_ALLOW_EMPTY"
 	operands=$INPUT_APPLICATIONSETS
@@ -40,11 +40,11 @@ wait)
 scan)
 	args=(scan --output=markdown)
 	each --fail-on= "$INPUT_FAIL_ON"
-	operands=$INPUT_FILES
 	summary=$GITHUB_STEP_SUMMARY
 	;;
 *) refuse "The input command must be wait or scan" ;;
 esac
+each --filename= "$INPUT_FILES"
 each --context= "$INPUT_CONTEXT"
 each --namespace= "$INPUT_NAMESPACE"
 args+=(--)

@@ -1,0 +1,199 @@
+//go:build e2e
+
+package release
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/syncsleuth/syncsleuth/tests/cluster"
+)
+
+const chart = "deploy/helm/syncsleuth"
+
+// object has the fields of every kind that these tests look into.
+type object struct {
+	Kind     string
+	Metadata struct{ Namespace, Name string }
+	Data     map[string]string
+	Rules    []struct{ APIGroups, Resources, ResourceNames, Verbs []string }
+	Spec     struct{ Template struct{ Spec pod } }
+}
+
+type pod struct {
+	AutomountServiceAccountToken bool
+	SecurityContext              struct{ RunAsNonRoot bool }
+	Containers                   []container
+}
+
+type container struct {
+	Args            []string
+	Env             []struct{ Name string }
+	EnvFrom         []any
+	VolumeMounts    []struct{ MountPath string }
+	Resources       struct{ Requests map[string]string }
+	SecurityContext struct{ ReadOnlyRootFilesystem bool }
+
+	LivenessProbe, ReadinessProbe struct{ HTTPGet struct{ Path string } }
+}
+
+func helmTemplate(args ...string) (string, error) {
+	return output(command(nil, "helm", append([]string{"template", "syncsleuth", chart, "--namespace", "default"}, args...)...))
+}
+
+func render(t *testing.T, args ...string) (objects []object) {
+	t.Helper()
+	manifests, err := helmTemplate(args...)
+	require.NoError(t, err)
+	for document := range strings.SplitSeq(manifests, "---\n") {
+		var o object
+		require.NoError(t, yaml.Unmarshal([]byte(document), &o))
+		objects = append(objects, o)
+	}
+	return objects
+}
+
+func ofKind(objects []object, kinds ...string) []object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o object) bool { return !slices.Contains(kinds, o.Kind) })
+}
+
+func values(name string) string { return "--values=" + inRepository(chart+"/ci/"+name+"-values.yaml") }
+
+func TestEveryValuesFile(t *testing.T) {
+	files, err := filepath.Glob(inRepository(chart + "/ci/*-values.yaml"))
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range append(files, inRepository(chart+"/values.yaml")) {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			run(t, "helm", "lint", "--strict", chart, "--values", file)
+			objects := render(t, "--values", file)
+			config := ofKind(objects, "ConfigMap")[0].Data["syncsleuth.yaml"]
+			run(t, binary(t), "config", "check", "--config", write(t, "syncsleuth.yaml", config))
+
+			workloads := ofKind(objects, "Deployment", "StatefulSet")
+			require.NotEmpty(t, workloads)
+			for _, workload := range workloads {
+				checkPod(t, workload.Spec.Template.Spec)
+			}
+			roles := ofKind(objects, "ClusterRole", "Role")
+			require.NotEmpty(t, roles)
+			for _, role := range roles {
+				for _, rule := range role.Rules {
+					assert.Subset(t, []string{"get", "list", "watch"}, rule.Verbs)
+					assert.NotContains(t, rule.Resources, "secrets")
+					assert.NotContains(t, rule.Resources, "*")
+					if slices.Contains(rule.Resources, "configmaps") {
+						assert.Equal(t, []string{"argocd-cm"}, rule.ResourceNames)
+					}
+				}
+			}
+		})
+	}
+}
+
+func checkPod(t *testing.T, p pod) {
+	t.Helper()
+	c := p.Containers[0]
+	assert.True(t, p.SecurityContext.RunAsNonRoot)
+	assert.True(t, c.SecurityContext.ReadOnlyRootFilesystem)
+	assert.Len(t, c.Resources.Requests, 2)
+	assert.Equal(t, c.Args[0] == "run" || c.Args[0] == "watcher", p.AutomountServiceAccountToken, "a token for %s", c.Args[0])
+	if c.Args[0] != "run" && c.Args[0] != "notifier" {
+		assert.Empty(t, c.EnvFrom, "Slack's token for %s", c.Args[0])
+	}
+	// Flags are parsed before help is shown, so one that the binary does not know fails here.
+	run(t, binary(t), append(c.Args, "--help")...)
+	for _, arg := range c.Args {
+		if _, path, ok := strings.Cut(arg, "=/"); ok {
+			assert.True(t, slices.ContainsFunc(c.VolumeMounts, func(m struct{ MountPath string }) bool {
+				return strings.HasPrefix("/"+path+"/", m.MountPath+"/")
+			}), "no volume holds %s", arg)
+		}
+	}
+}
+
+func TestWiderReadsAreOptIn(t *testing.T) {
+	granted := func(args ...string) (resources []string) {
+		for _, rule := range ofKind(render(t, args...), "ClusterRole")[0].Rules {
+			resources = append(resources, rule.Resources...)
+		}
+		return resources
+	}
+	for _, resource := range []string{"pods/log", "services"} {
+		assert.NotContains(t, granted(), resource)
+		assert.Contains(t, granted(values("opt-ins")), resource)
+	}
+	namespaced := render(t, values("namespaced"))
+	assert.Empty(t, ofKind(namespaced, "ClusterRole", "ClusterRoleBinding"))
+	assert.Len(t, ofKind(namespaced, "Role"), 2)
+}
+
+func TestEachKindOfNATSCredentials(t *testing.T) {
+	for auth, flag := range map[string]string{"creds": "--nats-creds", "nkey": "--nats-nkey", "certificate": "--nats-cert"} {
+		for _, workload := range ofKind(render(t, values("replicated"), "--set", "nats.auth="+auth), "Deployment") {
+			checkPod(t, workload.Spec.Template.Spec)
+			assert.Contains(t, strings.Join(workload.Spec.Template.Spec.Containers[0].Args, " "), flag+"=")
+		}
+	}
+}
+
+func TestMistakesInValuesAreNamed(t *testing.T) {
+	for given, want := range map[string]string{
+		`{mode: replicated}`:                                                             "needs nats.url",
+		`{nats: {url: "nats://nats"}}`:                                                   "set mode to replicated",
+		`{mode: replicated, nats: {url: "nats://a:b@nats"}}`:                             "natsSecret",
+		`{mode: watcher, nats: {url: "nats://nats"}}`:                                    "needs cluster",
+		`{watcher: {namespace: [argocd]}}`:                                               "'namespace' not allowed",
+		`{config: {logs: {namespaces: [tests]}}}`:                                        "watcher.readLogs",
+		`{watcher: {argocd: {url: "https://argocd"}}}`:                                   "tokenSecret",
+		`{watcher: {readObjects: {rules: [{apiGroups: [""], resources: [secrets]}]}}}`:   "Secrets",
+		`{watcher: {readObjects: {rules: [{apiGroups: ["*"], resources: ["*"]}]}}}`:      "Secrets",
+		`{watcher: {readObjects: {rules: [{apiGroups: [""], resources: [pods/exec]}]}}}`: "subresource",
+	} {
+		_, err := helmTemplate("--values", write(t, "values.yaml", given))
+		assert.ErrorContains(t, err, want, given)
+	}
+}
+
+func TestTheValuesOfTheExamplesRender(t *testing.T) {
+	for file, path := range map[string]string{
+		"application.yaml":    "spec.source",
+		"applicationset.yaml": "spec.template.spec.source",
+	} {
+		objects, err := cluster.Decode(read(t, inRepository("deploy/examples/"+file)))
+		require.NoError(t, err)
+		given, found, err := unstructured.NestedMap(objects[0].Object, strings.Split(path+".helm.valuesObject", ".")...)
+		require.NoError(t, err)
+		require.True(t, found)
+		assert.Equal(t, chart, cluster.Field(objects[0], path+".path"))
+		render(t, "--values", write(t, "values.yaml", cluster.JSON(given)))
+	}
+}
+
+// No kubelet runs the pod, so its arguments run as a process, with a folder in place of each volume.
+func TestTheDefaultPodPassesItsProbes(t *testing.T) {
+	objects := render(t)
+	c := ofKind(objects, "StatefulSet")[0].Spec.Template.Spec.Containers[0]
+	config, address := write(t, "syncsleuth.yaml", ofKind(objects, "ConfigMap")[0].Data["syncsleuth.yaml"]), cluster.FreeAddress()
+	require.NoError(t, os.Chmod(config, 0o400))
+	local := strings.NewReplacer("/etc/syncsleuth/config", filepath.Dir(config), "=/data", "="+t.TempDir(), ":8080", address)
+	for i, arg := range c.Args {
+		c.Args[i] = local.Replace(arg)
+	}
+	env := []string{"KUBECONFIG=" + testCluster(t).Admin.Kubeconfig, "SYNCSLEUTH_NATS_LISTEN=" + cluster.FreeAddress(), "HOME=/dev/null", "TMPDIR=/dev/null"}
+	process := start(t, env, binary(t), c.Args...)
+	for _, path := range []string{c.LivenessProbe.HTTPGet.Path, c.ReadinessProbe.HTTPGet.Path} {
+		require.NoError(t, process.WaitReady(t.Context(), testCluster(t).Serving("http://"+address+path)))
+	}
+	status, err := process.Terminate(t.Context())
+	require.NoError(t, err)
+	assert.Zero(t, status)
+}
