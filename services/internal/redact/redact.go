@@ -42,6 +42,8 @@ var patterns = []struct {
 	},
 	// A ComparisonError quotes the Helm command.
 	{hints: []string{"--set"}, re: regexp.MustCompile(`--set(?:-[a-z]+)?[ =]['"]?[^\s=]+=(` + quoted + "|[^`]*?)(?: --|`|$)")},
+	// Tekton passes a step's results, which can be anything, in its termination message.
+	{hints: []string{`"key":`}, re: regexp.MustCompile(`"key":"[^"]*","value":(` + quoted + `)`)},
 	// A rejected Secret is quoted whole, as JSON or as a Go map.
 	{hints: []string{"data"}, re: regexp.MustCompile(`\b(?:stringData|data)\\*"?: ?(?:map\[((?:\[redacted\]|[^\]])*)|\{([^}]*)|map\[string\][^{]*\{(?:\}\{)?([^}]*))`)},
 	{hints: secretHints, re: regexp.MustCompile(`(?i)--[\w-]*` + secretWord + ` +(` + quoted + "|[^\\s`-][^\\s`]*)")},

@@ -1,0 +1,77 @@
+package redact_test
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/redact"
+)
+
+// Made-up tokens are joined here, so that no scanner takes this file for a leak.
+var leaks = []struct{ text, want string }{
+	{"clone https://bob:hunter2@git.example.com/a.git failed", "clone https://[redacted]@git.example.com/a.git failed"},
+	{"postgres://app:p@ss@db:5432/app", "postgres://[redacted]@db:5432/app"},
+	{"Authorization: Basic Ym9iOmh1bnRlcjI=", "Authorization: Basic [redacted]"},
+	{"sent bearer abcdefghij0123456789 twice", "sent bearer [redacted] twice"},
+	{"DB_PASSWORD=hunter2 next", "DB_PASSWORD=[redacted] next"},
+	{"password: hunter", "password: [redacted]"},
+	{"token: a1b2c3", "token: [redacted]"},
+	{`{"apiKey":"two words","n":1}`, `{"apiKey":"[redacted]","n":1}`},
+	{`{"log":"{\"client_secret\":\"s3\"}"}`, `{"log":"{\"client_secret\":\"[redacted]\"}"}`},
+	{"GET /x?access_token=abc&page=2", "GET /x?access_token=[redacted]&page=2"},
+	{"https://s3/x?X-Amz-Signature=0a1b&y=1", "https://s3/x?X-Amz-Signature=[redacted]&y=1"},
+	{"login --password hunter2 --quiet", "login --password [redacted] --quiet"},
+	{"`helm template . --set db.dsn=a b --set-string x=y` failed", "`helm template . --set db.dsn=[redacted] --set-string x=[redacted]` failed"},
+	{`Invalid value: map[data:map[a:aHVudGVyMg==] kind:Secret]`, `Invalid value: map[data:map[[redacted]] kind:Secret]`},
+	{`patch {"stringData":{"a":"hunter2"}} refused`, `patch {"stringData":{"[redacted]"}} refused`},
+	{`[{"key":"a","value":"hunter2","type":1}]`, `[{"key":"a","value":"[redacted]","type":1}]`},
+	{"key -----BEGIN RSA PRIVATE" + " KEY-----\nabc\n-----END RSA PRIVATE KEY----- end", "key [redacted] end"},
+	{"used xox" + "b-1234567890-abcdef", "used [redacted]"},
+	{"used gh" + "p_abcdefghij0123456789", "used [redacted]"},
+	{"jwt ey" + "JhbGciOiJIUzI1.eyJzdWIiOiIxMjM0.c2ln", "jwt [redacted]"},
+	{"https://hooks.slack.com/services/T0/B0/abc", "https://hooks.slack.com/services/[redacted]"},
+}
+
+func TestCredentialsGo(t *testing.T) {
+	for _, leak := range leaks {
+		assert.Equal(t, leak.want, redact.Text(leak.text))
+		assert.Equal(t, leak.want, redact.Text(leak.want), "a recording is redacted once more when it is replayed")
+	}
+}
+
+func TestOrdinaryErrorsStay(t *testing.T) {
+	for _, text := range []string{
+		`secret "db-credentials" not found`,
+		"couldn't find key password in Secret shop/db",
+		"failed to get token: connection refused",
+		"ssh://git@github.com/acme/shop.git",
+		"image registry.example.com/api@sha256:0123456789abcdef",
+		`metadata: {"name":"x"}`,
+		"bearer token is missing",
+	} {
+		assert.Equal(t, text, redact.Text(text))
+	}
+}
+
+func TestShortRedactsBeforeItCuts(t *testing.T) {
+	assert.Equal(t, "https://[r…", redact.Short("https://bob:hunter2@example.com", 13))
+	assert.Equal(t, "é…", redact.Short("éééé", 6), "no character is cut in half")
+	assert.Equal(t, "fits", redact.Short("fits", 4))
+}
+
+func FuzzShort(f *testing.F) {
+	for _, leak := range leaks {
+		f.Add(leak.text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		short := redact.Short(text, 40)
+		assert.True(t, utf8.ValidString(short))
+		assert.LessOrEqual(t, len(short), 40)
+		if !strings.Contains(text, "hunter2") {
+			assert.NotContains(t, redact.Text("https://bob:hunter2@example.com "+text), "hunter2")
+		}
+	})
+}

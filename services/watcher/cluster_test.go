@@ -1,0 +1,34 @@
+package watcher
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+func TestWhatIsWatched(t *testing.T) {
+	kinds := []observe.Kind{observe.Namespaces, observe.ConfigMaps, observe.Deployments, observe.Pods}
+	watched := func(access Access, skip ...string) (names []string) {
+		targets, err := access.targets(kinds, skip)
+		require.NoError(t, err)
+		for _, target := range targets {
+			names = append(names, target.String())
+		}
+		return names
+	}
+	assert.Equal(t, []string{
+		"namespaces",
+		"configmaps (metadata.name=argocd-cm)",
+		"deployments.apps (app.kubernetes.io/name=argocd-application-controller)",
+		"deployments.apps (app.kubernetes.io/component=application-controller)",
+		"pods",
+	}, watched(Access{}))
+	assert.Equal(t, []string{"configmaps (metadata.name=argocd-cm) in namespace a", "deployments.apps in namespace a"},
+		watched(Access{Namespaces: []string{"a", "a"}, ReadObjects: true}, "pods"))
+
+	_, err := Access{}.targets(kinds, []string{"pod"})
+	assert.EqualError(t, err, `watcher.skip: "pod" is not one of namespaces, configmaps, deployments.apps, pods`)
+}

@@ -1,0 +1,85 @@
+package recording_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe/observetest"
+	"github.com/syncsleuth/syncsleuth/services/watcher/recording"
+)
+
+const (
+	podYAML = `apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    note: |
+      ---
+      items:
+      - not an item
+  creationTimestamp: "2026-01-02T12:00:07Z"
+  deletionTimestamp: "2026-01-02T12:00:59Z"
+  name: p
+`
+	jobYAML    = "apiVersion: batch/v1\nkind: Job\nmetadata:\n  creationTimestamp: 2026-01-02T12:00:05Z\n  name: j\n"
+	secretYAML = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
+)
+
+func listYAML(indent string, objects ...string) string {
+	text := "apiVersion: v1\nitems:\n"
+	for _, object := range objects {
+		text += indent + "- " + strings.ReplaceAll(strings.TrimSpace(object), "\n", "\n  "+indent) + "\n"
+	}
+	return text + "kind: List\nmetadata:\n  resourceVersion: \"\"\n"
+}
+
+func TestEverySavedFormOfADump(t *testing.T) {
+	asJSON := func(text string) string { return string(observetest.JSON(t, text)) + "\n" }
+	list := listYAML("", podYAML, secretYAML, jobYAML)
+	for shape, text := range map[string]string{
+		"YAML list":      list,
+		"indented list":  listYAML("  ", podYAML, jobYAML),
+		"documents":      "# dumped\n---\n" + podYAML + "--- # next\n\n---\n" + jobYAML + "...\n",
+		"appended lists": listYAML("", podYAML) + listYAML("", jobYAML),
+		"with none":      "apiVersion: v1\nitems: []\nkind: List\n---\n" + list,
+		"JSON list":      asJSON(list),
+		"JSON objects":   asJSON(podYAML) + asJSON(jobYAML),
+		"jq .items":      "[" + asJSON(podYAML) + "," + asJSON(jobYAML) + "]\n",
+		"typed list":     asJSON(podYAML) + `{"apiVersion":"batch/v1","kind":"JobList","items":[{"metadata":{"name":"j"}}]}` + "\n",
+	} {
+		for form, saved := range savedForms(t, text) {
+			lines, err := read(t, recording.OpenDump(save(t, "dump", saved)))
+			require.NoError(t, err, "%s, %s", shape, form)
+			assert.Equal(t, []string{"07 LIST_STARTED", "07 Job j", "07 Pod p"}, lines, "%s, %s", shape, form)
+		}
+	}
+}
+
+func TestAMalformedDumpNamesTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                  "dump: the dump is empty",
+		"NAME   READY\nshop   1/1\n":        "dump:1: not a Kubernetes object: use the output of kubectl get",
+		jobYAML + "---\nkind: Job\n\ta: b":  "dump:8: not valid YAML",
+		jobYAML + jobYAML:                   "documents need a line of --- between them",
+		listYAML("", jobYAML, "kind: Job"):  "dump:8: not a Kubernetes object: it needs a kind and metadata.name",
+		`{"kind":"List","items":[{"a":1}]}`: "dump:1: item 1: not a Kubernetes object",
+		`{"kind":"List","items":[`:          "dump:1: the JSON is cut short",
+		added(1, "a"):                       "this is a recording, not a dump: use replay",
+
+		"a: " + strings.Repeat("[", 500) + strings.Repeat("]", 500):          "nested deeper than the limit",
+		"a: |\n" + strings.Repeat("  "+strings.Repeat("x", 1000)+"\n", 5000): "longer than the limit of 4 MiB; use -o json",
+	} {
+		_, err := read(t, recording.OpenDump(save(t, "dump", text)))
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestADumpsListMayExceedTheLimitOfADocument(t *testing.T) {
+	big := jobYAML + "note: " + strings.Repeat("x", recording.MaxYAML/2) + "\n"
+	lines, err := read(t, recording.OpenDump(save(t, "dump", listYAML("", big, big, big))))
+	require.NoError(t, err)
+	assert.Len(t, lines, 4)
+}

@@ -1,0 +1,130 @@
+package watcher_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/watcher"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe/observetest"
+	"github.com/syncsleuth/syncsleuth/services/watcher/recording"
+)
+
+const recordings = "../../testdata/recordings"
+
+func facts(t testing.TB, source observe.Source) []event.Event {
+	var all []event.Event
+	require.NoError(t, watcher.Translate(t.Context(), source, "default", "hub", func(fact event.Event) error {
+		all = append(all, fact)
+		return nil
+	}))
+	return all
+}
+
+func record(t testing.TB, source observe.Source) string {
+	path := filepath.Join(t.TempDir(), "recorded.jsonl")
+	w, err := recording.Create(path)
+	require.NoError(t, err)
+	require.NoError(t, source(t.Context(), w.Write))
+	require.NoError(t, w.Close())
+	return path
+}
+
+func requireSameFacts(t testing.TB, want, got []event.Event) {
+	require.NotEmpty(t, want)
+	require.Len(t, got, len(want))
+	for i := range want {
+		if !proto.Equal(want[i].Data, got[i].Data) {
+			require.Failf(t, "facts differ", "want %v\n got %v", want[i].Data, got[i].Data)
+		}
+		require.Equal(t, want[i].ID, got[i].ID)
+		require.Equal(t, want[i].Time, got[i].Time)
+	}
+}
+
+func TestRedactionChangesNoFact(t *testing.T) {
+	t.Parallel()
+	folders, err := os.ReadDir(recordings)
+	require.NoError(t, err)
+	for _, folder := range folders {
+		// The audit log comes through ingest, which a recorder does not serve.
+		files, err := filepath.Glob(filepath.Join(recordings, folder.Name(), "[wd]*.jsonl.gz"))
+		require.NoError(t, err)
+		if len(files) == 0 {
+			continue
+		}
+		t.Run(folder.Name(), func(t *testing.T) {
+			t.Parallel()
+			whole := facts(t, recording.Open(files...))
+			requireSameFacts(t, whole, facts(t, recording.Open(record(t, recording.Open(files...)))))
+			ids := map[string]bool{}
+			for _, fact := range whole {
+				require.False(t, ids[fact.ID], "JetStream would drop %s as a repeat", fact.Data)
+				ids[fact.ID] = true
+			}
+		})
+	}
+}
+
+// manifests yields each document of a YAML file as an object that was added.
+func manifests(path string) observe.Source {
+	return func(ctx context.Context, yield func(*observe.Input) error) error {
+		return recording.OpenDump(path)(ctx, func(in *observe.Input) error {
+			in.Time = observetest.Now
+			return yield(in)
+		})
+	}
+}
+
+func TestNoSecretReachesARecordingOrAFact(t *testing.T) {
+	source := manifests("testdata/secrets.yaml")
+	path := record(t, source)
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.NotRegexp(t, `hunter\d`, string(text))
+
+	whole := facts(t, source)
+	requireSameFacts(t, whole, facts(t, recording.Open(path)))
+	for _, fact := range whole {
+		encoded, err := event.Marshal(fact)
+		require.NoError(t, err)
+		assert.NotRegexp(t, `hunter\d`, string(encoded))
+	}
+	secret, _, err := recording.Redact(observetest.Object(t, observe.Added, "{apiVersion: v1, kind: Secret, metadata: {name: db}}"))
+	require.NoError(t, err)
+	assert.Nil(t, secret)
+}
+
+func fuzzSource(f *testing.F, open func(...string) observe.Source, seeds ...string) {
+	for _, seed := range seeds {
+		text, err := os.ReadFile(seed)
+		require.NoError(f, err)
+		f.Add(text)
+	}
+	path := filepath.Join(f.TempDir(), "input")
+	f.Fuzz(func(t *testing.T, text []byte) {
+		require.NoError(t, os.WriteFile(path, text, 0o600))
+		err := watcher.Translate(t.Context(), open(path), "default", "hub", func(fact event.Event) error {
+			_, err := event.Marshal(fact)
+			assert.NoError(t, err)
+			return nil
+		})
+		if err != nil {
+			assert.Contains(t, err.Error(), path)
+			assert.NotContains(t, err.Error(), "internal error")
+		}
+	})
+}
+
+func FuzzRecording(f *testing.F) {
+	fuzzSource(f, recording.Open, record(f, manifests("testdata/secrets.yaml")), "testdata/seed.jsonl")
+}
+
+func FuzzDump(f *testing.F) { fuzzSource(f, recording.OpenDump, "testdata/secrets.yaml") }
