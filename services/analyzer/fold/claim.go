@@ -102,14 +102,16 @@ func (f *Fold) reconcile(s *slot, outcome rule.Outcome) {
 
 func (f *Fold) restate(c *claim, stated rule.Claim) {
 	c.Lapses, c.Ending = time.Time{}, rule.Ending{}
-	if c.State != active {
+	if c.State != active && c.State != absorbed {
 		c.Claim = stated
 		return
 	}
 	f.unindex(c)
 	c.Claim = stated
 	f.index(c)
-	f.changed(f.findings[c.fingerprint()])
+	if c.State == active {
+		f.changed(f.findings[c.fingerprint()])
+	}
 }
 
 // withdraw handles a claim that was not repeated, and reports whether it is gone for good.

@@ -170,6 +170,9 @@ func (l *ledger) forgetCures(f *finding) {
 	f.Cures = nil
 }
 
+// Absorbed implements rule.Ledger.
+func (l *ledger) Absorbed(symptom rule.Symptom) bool { return len(l.roots[symptom]) > 0 }
+
 // Awaits implements rule.Ledger.
 func (l *ledger) Awaits(name, what string) bool { return len(l.awaiting[cure{name, what}]) > 0 }
 

@@ -40,6 +40,7 @@ type Ledger interface {
 	Awaits(rule, cure string) bool
 	Cure(rule, cure string, at time.Time, reason string)
 	Recheck(rule string, subject world.Subject)
+	Absorbed(symptom Symptom) bool
 	// Memory returns the cell that holds a rule's memory of a subject. It is nil if there is none and create is false.
 	Memory(rule string, subject world.Subject, create bool) *any
 }
@@ -80,6 +81,10 @@ func (c *Context) EndNow(resolution v1.Resolution, reason string) {
 
 // Recheck has this rule check another subject next, which may be of a kind that the rule made up.
 func (c *Context) Recheck(subject world.Subject) { c.Ledger.Recheck(c.Rule.Name, subject) }
+
+// Explained reports whether an open finding absorbs this rule's claims about the subject. A rule that counts must not
+// count meanwhile, or the symptom would open as soon as its cause is fixed.
+func (c *Context) Explained() bool { return c.Ledger.Absorbed(Symptom{c.Rule.Name, c.Subject}) }
 
 // Awaits reports whether an open finding of this rule waits for a cure.
 func (c *Context) Awaits(cure string) bool { return c.Ledger.Awaits(c.Rule.Name, cure) }

@@ -17,6 +17,8 @@ type Sync struct {
 	StartVersion uint64 `json:",omitempty"`
 	// Arrived is the world's Latest when it began.
 	Arrived time.Time
+	// Follows is when the operation before it finished, unless that was a self-heal.
+	Follows time.Time `json:",omitzero"`
 	// Drifted lists the workloads that were OutOfSync when it began.
 	Drifted []*v1.ResourceStatus `json:",omitempty"`
 }
@@ -114,6 +116,9 @@ func (w *World) begin(app *Application, state *v1.Sync, fact Fact) *Sync {
 	sync := &Sync{Sync: state, Began: fact, Arrived: w.Latest}
 	if sync.Running() && !state.GetListed() {
 		sync.StartVersion = state.GetResourceVersion()
+	}
+	if last := app.Sync; last != nil && last.GetFinishedAt() != nil && last.GetInitiator() != v1.Initiator_INITIATOR_SELF_HEAL {
+		sync.Follows = last.GetFinishedAt().AsTime()
 	}
 	for _, status := range app.State.GetUnsettled() {
 		if isWorkload(status) {

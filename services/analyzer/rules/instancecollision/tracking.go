@@ -1,0 +1,107 @@
+package instancecollision
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+// claims reports whether, by their settings, one instance reads the marks that another writes. It need not be mutual.
+func claims(reader, writer *world.Instance) bool {
+	reads, writes := reader.Tracking(), writer.Tracking()
+	switch {
+	case !reads.Known || !writes.Known:
+		return false
+	case reads.ByLabel:
+		return reads.LabelKey == writes.LabelKey && (writes.ByLabel || writer.GetTrackingMethod() == "annotation+label")
+	case writes.ByLabel:
+		return false
+	case !hasInstallationID(reader):
+		return true
+	case !hasInstallationID(writer):
+		return reads.InstallationID == ""
+	default:
+		return reads.InstallationID == writes.InstallationID
+	}
+}
+
+// hasInstallationID takes an unknown version for a recent one.
+func hasInstallationID(instance *world.Instance) bool {
+	return instance.Release() == "" || instance.AtLeast("2.11.12", "2.12.7", "2.13.0-0")
+}
+
+// contest reports whether an Application's status shows it claiming its rival's objects. Settings cannot show every
+// way to that: a Helm chart writes the default label itself, and objects keep their old mark until they are synced.
+func contest(c *rule.Context, app, rival *world.Application) bool {
+	var contested []*v1.ObjectRef
+	for _, extra := range app.CurrentExtras() {
+		// An object that has moved from one's Git to the other's is only waiting for the other's sync.
+		if extra.Origin != world.OriginGit && rival.Declares(extra.Ref) && !app.Gone() {
+			contested = append(contested, extra.Ref)
+		}
+	}
+	if len(contested) == 0 {
+		return awaitsComeback(c, app, rival)
+	}
+	r := remember(c)
+	r.Seen, r.Claimant = c.World.Latest, app.Subject
+	r.note(contested)
+	if r.Shown == nil {
+		r.Shown = rule.Saw(app.Last, "Application %s lists %s as requiring pruning, though %s declares it",
+			rule.AppPath(app), rule.Object(contested[0]), rule.AppPath(rival))
+	}
+	return true
+}
+
+// awaitsComeback reports whether the contested objects have left the status only because they were pruned.
+func awaitsComeback(c *rule.Context, app, rival *world.Application) bool {
+	r := rule.Recall[record](c, c.Subject)
+	if r == nil || r.Claimant != app.Subject {
+		return false
+	}
+	for _, instance := range []*world.Instance{c.World.InstanceOf(app), c.World.InstanceOf(rival)} {
+		if instance != nil && instance.Fact.Time.After(r.Opened) {
+			return false
+		}
+	}
+	return !c.Reached(r.Seen.Add(comeback))
+}
+
+func (r *record) note(contested []*v1.ObjectRef) {
+	for _, ref := range contested {
+		if len(r.Contested) < maxContested && !slices.ContainsFunc(r.Contested, func(known *v1.ObjectRef) bool { return proto.Equal(known, ref) }) {
+			r.Contested = append(r.Contested, ref)
+		}
+	}
+}
+
+func (r *record) notePrunes(app, rival *world.Application) {
+	sync := app.Sync
+	if sync == nil || r.Counted[app.Subject] == sync.GetId() || rule.SyncEnded(sync).Before(rule.Created(rival)) {
+		return
+	}
+	var pruned []*v1.ObjectRef
+	for _, result := range sync.GetResults() {
+		if result.GetStatus() == "Pruned" && !result.GetDryRun() && rival.Declares(result) {
+			pruned = append(pruned, app.Locate(result))
+		}
+	}
+	if len(pruned) == 0 {
+		return
+	}
+	if r.Counted == nil {
+		r.Counted = map[world.Subject]string{}
+	}
+	r.Counted[app.Subject] = sync.GetId()
+	r.Prunes++
+	r.note(pruned)
+	r.Last = rule.SawAt(rule.SyncEnded(sync), sync.Last, "In %s, Application %s pruned %s, which %s declares",
+		rule.Operation(sync), rule.AppPath(app), rule.Objects(pruned), rule.AppPath(rival))
+	if r.First == nil {
+		r.First, r.Last = r.Last, nil
+	}
+}

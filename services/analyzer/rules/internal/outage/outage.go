@@ -1,0 +1,171 @@
+// Package outage tells Argo CD's connection errors from its other errors. It has only their text to go by.
+package outage
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+// Kind is what cannot be reached.
+type Kind string
+
+// The kinds.
+const (
+	// Host is a Git, Helm or OCI server that does not answer, whichever repository is asked for.
+	Host Kind = "host"
+	// Repository is one that its server refuses or does not have. Servers say "not found" for both.
+	Repository Kind = "repository"
+	// RepoServer is an instance's own argocd-repo-server.
+	RepoServer Kind = "repo-server"
+	Cluster    Kind = "cluster"
+)
+
+// Outage is something that Argo CD cannot reach. The zero value is none.
+type Outage struct {
+	Kind Kind
+	Name string
+}
+
+// Exists reports whether there is an outage.
+func (o Outage) Exists() bool { return o.Kind != "" }
+
+// Scope names the outage to the findings that it explains.
+func (o Outage) Scope() world.Subject {
+	return world.Kind("outage").Subject("", string(o.Kind), o.Name)
+}
+
+// These are in lower case. A bare "timeout" or "EOF" will not do: errors of Helm and YAML have those too.
+var (
+	unanswered = []string{
+		"dial tcp", "connection refused", "connection reset", "connection timed out", "operation timed out", "i/o timeout",
+		"no such host", "could not resolve host", "server misbehaving", "network is unreachable", "no route to host",
+		"failed to connect to", "unable to connect to", "tls handshake timeout", "client.timeout exceeded", "x509: ",
+		"context deadline exceeded", "code = deadlineexceeded", "code = unavailable", "remote end hung up",
+		"client connection lost", `": eof`, `": unexpected eof`, "refs: eof", "refs: unexpected eof", "handshake failed: eof",
+		"status code: 5", "status code 5", "status code: 429", "returned error: 5", "returned error: 429",
+		"bad gateway", "service unavailable", "gateway timeout", "gateway time-out", "too many requests",
+	}
+	refused = []string{
+		"failed to list refs", "`git fetch", "authentication required", "authorization failed", "repository not found",
+		"ssh: handshake failed", "401 unauthorized", "403 forbidden",
+	}
+	aboutCluster = []string{"failed to get cluster info", "failed to get cluster version", "error synchronizing cache state"}
+	aboutSource  = []string{"target state", "generate manifest", "rpc error"}
+
+	sourceNumber = regexp.MustCompile(`source (\d+) of \d+`)
+	namedHost    = regexp.MustCompile(`(?:(?:get|post|head) "|access ')https?://(?:[^/@"']*@)?([\w.-]+)|lookup ([\w.-]+)`)
+)
+
+func mentions(text string, phrases []string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
+}
+
+// Of returns the outage that an Application's conditions show, and the condition that shows it.
+func Of(w *world.World, app *world.Application) (Outage, *v1.Condition) {
+	for _, condition := range app.State.GetConditions() {
+		if kind := condition.GetType(); kind == "ComparisonError" || kind == "UnknownError" {
+			if found := In(w, app, condition.GetMessage()); found.Exists() {
+				return found, condition
+			}
+		}
+	}
+	return Outage{}, nil
+}
+
+// OfSync returns the outage that made an operation fail or retry.
+func OfSync(w *world.World, app *world.Application, sync *world.Sync) Outage {
+	message := sync.GetMessage()
+	for _, result := range sync.GetResults() {
+		if result.GetStatus() == "SyncFailed" {
+			message = result.GetMessage()
+			break
+		}
+		if result.GetHookPhase() == "Failed" {
+			return Outage{} // Whatever a hook or a workload could not reach, Argo CD could reach it.
+		}
+	}
+	return In(w, app, message)
+}
+
+// In returns the outage that one of an Application's error messages shows.
+func In(w *world.World, app *world.Application, message string) Outage {
+	text := strings.ToLower(message)
+	silent, source := mentions(text, unanswered), mentions(text, aboutSource)
+	switch {
+	case strings.Contains(text, "calling webhook") || strings.Contains(text, "conversion webhook") || strings.Contains(text, "admission webhook"):
+		return Outage{} // The API server answered, to say that a webhook did not.
+	case mentions(text, aboutCluster) || silent && !source:
+		return Outage{Cluster, app.Cluster}
+	case strings.Contains(text, "code = unavailable"):
+		return Outage{RepoServer, app.Subject.Cluster() + "/" + w.InstanceNamespace(app)}
+	case silent:
+		return Outage{Host, cmp.Or(hostIn(text), hostOf(repository(app, text)))}
+	case source && mentions(text, refused):
+		return Outage{Repository, strings.TrimSuffix(strings.TrimSuffix(repository(app, text), "/"), ".git")}
+	}
+	return Outage{}
+}
+
+// OfSet returns the outage behind the error of an ApplicationSet's generator. A refusal is none: a generator's URL and
+// token are the set's own.
+func OfSet(w *world.World, set world.Subject, message string) Outage {
+	text := strings.ToLower(message)
+	owned := w.Owned(set)
+	switch {
+	case !mentions(text, unanswered) || strings.Contains(text, "webhook"):
+		return Outage{}
+	case hostIn(text) != "" && !strings.Contains(text, "code = unavailable"):
+		return Outage{Host, hostIn(text)}
+	case len(owned) > 0:
+		// Errors of SSH name only an address. The generator most likely reads where its Applications do.
+		return In(w, owned[0], "rpc error: "+text)
+	}
+	return Outage{Host, "that a generator reads"}
+}
+
+// SetError returns the condition in which an ApplicationSet reports an error, or nil.
+func SetError(set *world.ApplicationSet) *v1.Condition {
+	for _, condition := range set.State.GetConditions() {
+		if condition.GetType() == "ErrorOccurred" && condition.GetStatus() == "True" {
+			return condition
+		}
+	}
+	return nil
+}
+
+// repository returns the URL of the source that a message is about.
+func repository(app *world.Application, text string) string {
+	sources, number := app.State.GetSources(), 1
+	if match := sourceNumber.FindStringSubmatch(text); match != nil {
+		number, _ = strconv.Atoi(match[1])
+	}
+	if number < 1 || number > len(sources) {
+		return ""
+	}
+	return sources[number-1].GetRepoUrl()
+}
+
+// hostIn returns the host that a message names. That may be a chart's dependency, and no source of the Application.
+func hostIn(text string) string {
+	match := namedHost.FindStringSubmatch(text)
+	if match == nil {
+		return ""
+	}
+	return strings.TrimPrefix(match[1]+match[2], "api.")
+}
+
+// hostOf reads https://host/path, git@host:path and, for OCI, host/path.
+func hostOf(url string) string {
+	if _, rest, ok := strings.Cut(url, "://"); ok {
+		url = rest
+	}
+	url, _, _ = strings.Cut(url, "/")
+	url, _, _ = strings.Cut(url[strings.LastIndexByte(url, '@')+1:], ":")
+	return strings.ToLower(url)
+}

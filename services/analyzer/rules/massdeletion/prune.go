@@ -1,0 +1,128 @@
+package massdeletion
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+const maxPrunes = 20
+
+// prunes is what is remembered of an Application whose syncs have pruned a great deal lately.
+type prunes struct{ Syncs []*prune }
+
+type prune struct {
+	SyncID    string
+	At        time.Time
+	Operation string
+	Count     int
+	// Objects has the first few.
+	Objects  []*v1.ObjectRef
+	Evidence []*v1.Evidence
+}
+
+func pruned(result *v1.ResourceResult) bool {
+	return result.GetStatus() == "Pruned" && !result.GetDryRun()
+}
+
+func checkPrunes(c *rule.Context, app *world.Application) {
+	if sync := rule.NewSync(app); sync != nil && massive(c, app, sync) && c.Now().Sub(rule.SyncEnded(sync)) <= world.Retention {
+		rule.Remember[prunes](c, c.Subject).add(c, app, sync)
+	}
+	memory := rule.Recall[prunes](c, c.Subject)
+	if memory == nil {
+		return
+	}
+	memory.Syncs = slices.DeleteFunc(memory.Syncs, func(p *prune) bool { return expired(c, p.At, c.DurationFor(rule.Quiet, app)) })
+	if len(memory.Syncs) == 0 {
+		c.Forget()
+		return
+	}
+	for _, p := range memory.Syncs {
+		c.Claim(p.claim(c, app))
+	}
+	last := memory.Syncs[len(memory.Syncs)-1]
+	missing := func(ref *v1.ObjectRef) bool { return !app.Declares(ref) }
+	if c.Awaits(string(c.Subject)) && app.State.GetSyncStatus() == "Synced" && !slices.ContainsFunc(last.Objects, missing) {
+		c.Cure(string(c.Subject), c.World.Latest, "Git declares the objects again, and the Application is Synced.")
+	}
+}
+
+// massive also holds an app-of-apps to the lower threshold for Applications, each of which stands for many objects.
+func massive(c *rule.Context, app *world.Application, sync *world.Sync) bool {
+	objects, apps := 0, 0
+	for _, result := range sync.GetResults() {
+		if !pruned(result) {
+			continue
+		}
+		if objects++; result.GetKind() == "Application" && result.GetGroup() == "argoproj.io" {
+			apps++
+		}
+	}
+	return objects > 0 && (objects >= c.CountFor("objects", app) || apps >= c.CountFor("applications", app))
+}
+
+func (m *prunes) add(c *rule.Context, app *world.Application, sync *world.Sync) {
+	p := &prune{SyncID: sync.GetId(), At: rule.SyncEnded(sync), Operation: rule.Operation(sync)}
+	kinds := map[string]int{}
+	for _, result := range sync.GetResults() {
+		if !pruned(result) {
+			continue
+		}
+		kinds[result.GetKind()]++
+		if p.Count++; p.Count <= maxAffected {
+			p.Objects = append(p.Objects, app.Locate(result))
+		}
+	}
+	p.Evidence = []*v1.Evidence{rule.Began(c.World.Ref(app), sync), rule.SawAt(p.At, sync.Last, "The sync pruned %s", byKind(kinds))}
+	if len(m.Syncs) > 0 {
+		last := m.Syncs[len(m.Syncs)-1]
+		if last.SyncID == p.SyncID && p.Count > last.Count {
+			*last = *p
+		}
+		// Each self-heal lists what is still terminating as pruned again.
+		repeats := sync.GetInitiator() == v1.Initiator_INITIATOR_SELF_HEAL && p.Count <= last.Count &&
+			slices.ContainsFunc(last.Objects, func(ref *v1.ObjectRef) bool { return world.PlaceOf(ref) == world.PlaceOf(p.Objects[0]) })
+		if last.SyncID == p.SyncID || repeats {
+			return
+		}
+	}
+	m.Syncs = append(m.Syncs[max(0, len(m.Syncs)-maxPrunes+1):], p)
+}
+
+func byKind(kinds map[string]int) string {
+	names := slices.SortedFunc(maps.Keys(kinds), func(a, b string) int { return cmp.Or(kinds[b]-kinds[a], cmp.Compare(a, b)) })
+	for i, kind := range names {
+		names[i] = fmt.Sprintf("%d × %s", kinds[kind], kind)
+	}
+	return rule.List(names)
+}
+
+func (p *prune) claim(c *rule.Context, app *world.Application) rule.Claim {
+	fix := &v1.Fix{
+		Steps: []string{
+			"If this was not meant, revert the commit, or the change to the Application's path or values. A sync then makes the objects again.",
+			"Restore from backups whatever held data, such as volumes.",
+			"Annotate the objects that must never go unasked:",
+		},
+		SnippetStep: 3,
+		Snippet:     "metadata:\n  annotations:\n    argocd.argoproj.io/sync-options: Prune=false\n",
+		SideEffects: []string{"When such an object leaves Git, the Application stays OutOfSync until someone deletes the object."},
+	}
+	if c.World.InstanceOf(app).AtLeast("2.14.0-0") {
+		fix.Snippet = "metadata:\n  annotations:\n    argocd.argoproj.io/sync-options: Prune=confirm\n"
+		fix.SideEffects = []string{"A sync that would prune such an object then waits until someone confirms it."}
+	}
+	return rule.Claim{
+		Key: string(c.Subject), Occurrence: p.SyncID, Cure: string(c.Subject), Since: p.At,
+		Cause: "prune", Severity: rule.Warning, Confidence: rule.Proven,
+		Applications: []*v1.ApplicationRef{c.World.Ref(app)}, Affected: p.Objects, Evidence: p.Evidence, Fix: fix,
+		Summary: fmt.Sprintf("Application %s pruned %d objects in %s", rule.AppPath(app), p.Count, p.Operation),
+	}
+}

@@ -1,0 +1,178 @@
+package massdeletion
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+// deletions is what is remembered of an ApplicationSet that has lost Applications lately.
+type deletions struct {
+	// Recent is in order of time, and has each name once.
+	Recent []deletion `json:",omitempty"`
+	Waves  []*wave    `json:",omitempty"`
+}
+
+type deletion struct {
+	Ref     *v1.ObjectRef
+	At      time.Time
+	Fact    world.Fact
+	Cascade bool `json:",omitempty"`
+}
+
+// wave is a run of deletions that passed the threshold. It goes on while each comes within the window of the last.
+type wave struct {
+	Set     *v1.ObjectRef
+	Deleted []deletion
+	// Trigger is the change to the ApplicationSet that came just before, if one did.
+	Trigger *v1.Evidence `json:",omitempty"`
+}
+
+func (w *wave) last() deletion { return w.Deleted[len(w.Deleted)-1] }
+
+func named(name string) func(deletion) bool {
+	return func(d deletion) bool { return d.Ref.GetName() == name }
+}
+
+// noteDeletion tells an Application's owner as soon as its deletion begins. A cascade can take long to end.
+func noteDeletion(c *rule.Context, app *world.Application) {
+	// A deletion that only a list revealed could have been at any time since the watcher stopped.
+	if app.Deletion == nil || app.Deletion.Untimed || c.Now().Sub(app.Deletion.At) > world.Retention || app.Owner() == "" {
+		return
+	}
+	set := c.World.ApplicationSets[app.Owner()]
+	if set != nil && slices.Contains(set.State.GetGenerators(), "pullRequest") && !deleted(set) {
+		return
+	}
+	memory := rule.Remember[deletions](c, app.Owner())
+	d := deletion{app.State.GetObject().GetRef(), app.Deletion.Time(), app.Deletion.Fact, app.Cascade != nil && app.Cascade.Began.Fact == app.Deletion.Fact}
+	known := func(other deletion) bool { return other.Ref.GetUid() == d.Ref.GetUid() }
+	if slices.ContainsFunc(memory.Recent, known) || slices.ContainsFunc(memory.Waves, func(w *wave) bool { return slices.ContainsFunc(w.Deleted, known) }) {
+		return
+	}
+	memory.add(d, app, set, c.CountFor("applications", app), c.DurationFor("window", app))
+	c.Recheck(app.Owner())
+}
+
+func deleted(set *world.ApplicationSet) bool {
+	return set.State.GetObject().GetGone() || set.State.GetObject().GetDeletingSince() != nil
+}
+
+func (m *deletions) add(d deletion, app *world.Application, set *world.ApplicationSet, threshold int, window time.Duration) {
+	if len(m.Waves) > 0 {
+		if w := m.Waves[len(m.Waves)-1]; d.At.Sub(w.last().At).Abs() <= window {
+			if !slices.ContainsFunc(w.Deleted, named(d.Ref.GetName())) {
+				w.Deleted = inOrder(append(w.Deleted, d))
+			}
+			return
+		}
+	}
+	m.Recent = inOrder(append(slices.DeleteFunc(m.Recent, named(d.Ref.GetName())), d))
+	latest := m.Recent[len(m.Recent)-1].At
+	if m.Recent = slices.DeleteFunc(m.Recent, func(old deletion) bool { return latest.Sub(old.At) > window }); len(m.Recent) >= threshold {
+		owner := &v1.ObjectRef{
+			Cluster: app.Subject.Cluster(), Group: "argoproj.io", Kind: "ApplicationSet", Namespace: app.Namespace(), Name: app.State.GetObject().GetOwner().GetName(),
+		}
+		m.Waves, m.Recent = append(m.Waves, &wave{Set: owner, Deleted: m.Recent, Trigger: trigger(set, m.Recent[0].At.Add(-window))}), nil
+	}
+}
+
+func inOrder(all []deletion) []deletion {
+	slices.SortStableFunc(all, func(a, b deletion) int { return a.At.Compare(b.At) })
+	return all
+}
+
+func trigger(set *world.ApplicationSet, since time.Time) *v1.Evidence {
+	switch {
+	case set == nil:
+	case deleted(set):
+		return rule.Saw(set.Last, "%s was itself deleted", rule.Object(set.State.GetObject().GetRef()))
+	case set.Changed.ID != set.First.ID && set.Changed.Time.After(since):
+		return rule.Saw(set.Changed, "The spec of %s was changed, to generation %d", rule.Object(set.State.GetObject().GetRef()), set.State.GetGeneration())
+	}
+	return nil
+}
+
+func checkSet(c *rule.Context) {
+	memory := rule.Recall[deletions](c, c.Subject)
+	if memory == nil {
+		return
+	}
+	memory.Waves = slices.DeleteFunc(memory.Waves, func(w *wave) bool { return expired(c, w.last().At, c.Duration(rule.Quiet)) })
+	for _, w := range memory.Waves {
+		c.Claim(w.claim(c))
+	}
+	if len(memory.Waves) == 0 {
+		if len(memory.Recent) == 0 || c.Reached(memory.Recent[len(memory.Recent)-1].At.Add(world.Retention)) {
+			c.Forget()
+		}
+	} else if w := memory.Waves[len(memory.Waves)-1]; c.Awaits(string(c.Subject)) && w.undone(c.World) {
+		c.Cure(string(c.Subject), c.World.Latest, "All "+rule.Some(len(w.Deleted), "Application")+" exist again.")
+	}
+}
+
+func (w *wave) undone(model *world.World) bool {
+	return !slices.ContainsFunc(w.Deleted, func(d deletion) bool {
+		app := model.Applications[world.KindApplication.Subject(d.Ref.GetCluster(), d.Ref.GetNamespace(), d.Ref.GetName())]
+		return app == nil || app.Deletion != nil
+	})
+}
+
+func (w *wave) claim(c *rule.Context) rule.Claim {
+	first, last := w.Deleted[0], w.last()
+	var apps []*v1.ObjectRef
+	cascades := 0
+	for _, d := range w.Deleted {
+		if apps = append(apps, d.Ref); d.Cascade {
+			cascades++
+		}
+	}
+	slices.SortFunc(apps, func(a, b *v1.ObjectRef) int { return strings.Compare(a.GetName(), b.GetName()) })
+	claim := rule.Claim{
+		Key: string(c.Subject), Occurrence: first.Ref.GetUid(), Cure: string(c.Subject), Since: first.At, Last: last.At,
+		Cause: "applicationset", Severity: rule.Critical, Confidence: rule.Proven,
+		Affected: append([]*v1.ObjectRef{w.Set}, apps[:min(len(apps), maxAffected)]...),
+		Summary: fmt.Sprintf("%d Applications of %s were deleted within %s, %s",
+			len(apps), rule.Object(w.Set), rule.Span(max(last.At.Sub(first.At), time.Second)), withObjects(cascades, len(apps))),
+		Evidence: []*v1.Evidence{
+			rule.SawAt(first.At, first.Fact, "The deletion of Application %s began", rule.Path(first.Ref)),
+			rule.SawAt(last.At, last.Fact, "The deletion of Application %s began, the last of %d", rule.Path(last.Ref), len(apps)),
+		},
+		Fix: &v1.Fix{
+			Steps: []string{
+				"If this was not meant, restore " + rule.Object(w.Set) + ", or what its generators read: a list, folders in Git, or the labels of clusters. It then makes the Applications again.",
+				"Restore from backups whatever held data, such as volumes.",
+				"To keep a generator that shrinks from deleting anything in future, set on the ApplicationSet:",
+			},
+			SnippetStep: 3,
+			Snippet:     "spec:\n  syncPolicy:\n    applicationsSync: create-update\n    preserveResourcesOnDeletion: true\n",
+			SideEffects: []string{
+				"Applications that are no longer generated, and their objects, then stay until someone deletes them.",
+				"A --policy on the controller overrides applicationsSync, unless it also has --enable-policy-override.",
+			},
+		},
+	}
+	if w.Trigger != nil {
+		claim.Evidence = append(claim.Evidence, w.Trigger)
+	}
+	if set := c.World.ApplicationSets[c.Subject]; set != nil {
+		claim.Subscriptions = set.State.GetObject().GetSubscriptions()
+	}
+	return claim
+}
+
+func withObjects(cascades, total int) string {
+	switch cascades {
+	case 0:
+		return "and their objects were left in place"
+	case total:
+		return "each with all its objects"
+	default:
+		return fmt.Sprintf("%d of them with all their objects", cascades)
+	}
+}

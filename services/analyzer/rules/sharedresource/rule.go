@@ -1,0 +1,156 @@
+// Package sharedresource finds objects that more than one Application declares.
+package sharedresource
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+//go:embed help.md
+var help string
+
+// Rule is shared-resource.
+var Rule = rule.Rule{
+	Name: "shared-resource", Help: help, Subjects: []world.Kind{world.KindApplication},
+	Durations: map[string]time.Duration{"move": 5 * time.Minute}, Check: check,
+}
+
+// sharing is a set of Applications and the objects that exactly those declare. The first of them speaks for all.
+type sharing struct {
+	key     string
+	apps    []*world.Application
+	objects []*v1.ObjectRef
+}
+
+// sighting keeps the evidence still, while SharedResourceWarning comes and goes.
+type sighting struct {
+	First   world.Fact
+	Warning *v1.Evidence `json:",omitempty"`
+}
+
+type sightings struct{ ByKey map[string]*sighting }
+
+func check(c *rule.Context) {
+	app := c.Application()
+	var led []*sharing
+	if app != nil && app.Deletion == nil {
+		led = ledBy(c, app)
+	}
+	if len(led) == 0 {
+		c.Forget()
+		return
+	}
+	memory, seen := rule.Remember[sightings](c, c.Subject), map[string]*sighting{}
+	for _, s := range led {
+		if seen[s.key] = memory.ByKey[s.key]; seen[s.key] == nil {
+			seen[s.key] = &sighting{First: s.latest()}
+		}
+		s.noteWarning(seen[s.key])
+		c.Claim(s.claim(c, seen[s.key]))
+	}
+	memory.ByKey = seen
+}
+
+func ledBy(c *rule.Context, app *world.Application) []*sharing {
+	var led []*sharing
+	for _, ref := range c.World.Shared(app) {
+		declarers := c.World.Declarers(ref)
+		// A renamed Application shares everything with its predecessor, for as long as that takes to go.
+		if first := slices.IndexFunc(declarers, staying); declarers[first] != app {
+			if !slices.Contains(c.Outcome.Follows, declarers[first].Subject) {
+				c.Follow(declarers[first].Subject)
+			}
+			continue
+		}
+		apps := slices.DeleteFunc(slices.Clone(declarers), func(other *world.Application) bool { return !staying(other) })
+		if i := slices.IndexFunc(led, func(s *sharing) bool { return slices.Equal(s.apps, apps) }); i >= 0 {
+			led[i].objects = append(led[i].objects, ref)
+		} else if len(apps) > 1 {
+			var key strings.Builder
+			for _, other := range apps[1:] {
+				key.WriteString("," + string(other.Subject))
+				c.Follow(other.Subject)
+			}
+			led = append(led, &sharing{string(app.Subject) + key.String(), apps, []*v1.ObjectRef{ref}})
+		}
+	}
+	return led
+}
+
+func staying(app *world.Application) bool { return app.Deletion == nil }
+
+func (s *sharing) latest() world.Fact {
+	return slices.MaxFunc(s.apps, func(a, b *world.Application) int { return a.Last.Time.Compare(b.Last.Time) }).Last
+}
+
+func (s *sharing) noteWarning(seen *sighting) {
+	for _, app := range s.apps {
+		warning := app.Condition("SharedResourceWarning")
+		if seen.Warning == nil && strings.HasPrefix(warning.GetMessage(), s.objects[0].GetKind()+"/"+s.objects[0].GetName()+" ") {
+			seen.Warning = rule.Saw(app.Last, "Argo CD warned: %s", warning.GetMessage())
+		}
+	}
+}
+
+// moving reports whether the Applications read one branch at different commits. A commit that moves an object from
+// one to another then looks like sharing, until both have read it.
+func (s *sharing) moving() bool {
+	first := s.apps[0].State
+	for _, app := range s.apps[1:] {
+		for i, source := range app.State.GetSources() {
+			j := slices.IndexFunc(first.GetSources(), func(own *v1.Source) bool {
+				return own.GetRepoUrl() == source.GetRepoUrl() && own.GetTargetRevision() == source.GetTargetRevision() && own.GetChart() == source.GetChart()
+			})
+			if j >= 0 && i < len(app.State.GetRevisions()) && j < len(first.GetRevisions()) && app.State.GetRevisions()[i] != first.GetRevisions()[j] {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *sharing) claim(c *rule.Context, seen *sighting) rule.Claim {
+	claim := rule.Claim{
+		Key: s.key, Since: seen.First.Time, Cause: "declared-twice", Severity: rule.Warning, Confidence: rule.Proven,
+		Affected: s.objects, Fixed: "These Applications no longer all declare the same objects.",
+		Fix: &v1.Fix{
+			Steps: []string{
+				"Choose the Application that owns each object, and sync it last, so that the object carries its mark.",
+				"Remove the object from the other's manifests. If that one prunes and still marks the object, annotate the object in both first:",
+			},
+			SnippetStep: 2,
+			Snippet:     "metadata:\n  annotations:\n    argocd.argoproj.io/sync-options: Prune=false\n",
+			SideEffects: []string{
+				"Prune=false also keeps the object when its owner drops it. Take the annotation off once the move is done.",
+				"To make a sync fail in future rather than take over an object, add the sync option FailOnSharedResource=true.",
+			},
+		},
+	}
+	names := make([]string, len(s.apps))
+	for i, app := range s.apps {
+		names[i] = rule.AppPath(app)
+		claim.Applications = append(claim.Applications, c.World.Ref(app))
+		claim.Absorbs = append(claim.Absorbs, rule.Symptom{Rule: "sync-loop", Scope: app.Subject})
+	}
+	if s.moving() {
+		claim.For = c.Duration("move", claim.Applications...)
+	}
+	both := "both"
+	if len(names) > 2 {
+		both = "all"
+	}
+	claim.Summary = fmt.Sprintf("Applications %s %s declare %s, so each sync undoes the other's", rule.Few(names), both, rule.Objects(s.objects))
+	claim.Evidence = []*v1.Evidence{rule.Saw(seen.First, "The manifests of %s %s hold %s, for the cluster %s",
+		rule.Few(names), both, rule.Object(s.objects[0]), s.apps[0].Cluster)}
+	if seen.Warning != nil {
+		claim.Evidence = append(claim.Evidence, seen.Warning)
+	}
+	return claim
+}

@@ -1,0 +1,95 @@
+package syncloop
+
+import (
+	"slices"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+// lag is how long after an operation's end the watch of an object may still show what it did.
+const lag = 10 * time.Second
+
+// clues is what only the passing of time shows about a loop.
+type clues struct {
+	// Version is the object's last that was looked at, and Owned the fields that other managers had in it.
+	Version uint64  `json:",omitempty"`
+	Owned   []field `json:",omitempty"`
+	// Lost lists the fields that a sync took from them, and Contested those that they then took back.
+	Lost, Contested []field    `json:",omitempty"`
+	Retaken         world.Fact `json:",omitzero"`
+
+	// Diff is the last comparison that was looked at, and Desired what the Application should have been then.
+	Diff    string `json:",omitempty"`
+	Desired string `json:",omitempty"`
+	// Unstable lists the fields that were rendered differently from the same input.
+	Unstable []string `json:",omitempty"`
+
+	// Duplicate is kept after it has left the cluster, since the controller goes on failing until it is restarted.
+	Duplicate     *v1.DuplicateKind `json:",omitempty"`
+	DuplicateFact world.Fact        `json:",omitzero"`
+}
+
+// field is one that another manager owns.
+type field struct {
+	Manager string
+	Path    *v1.FieldPath
+}
+
+func (f field) is(other field) bool {
+	return f.Manager == other.Manager && f.Path.GetJq() == other.Path.GetJq()
+}
+
+func (k *clues) gather(c *rule.Context, app *world.Application, o *object, desired string) {
+	place := world.PlaceOf(o.Ref)
+	c.Follow(place, world.KindCluster.Subject(app.Cluster))
+	if live := c.World.Places[place].Current(); live != nil && !live.GetGone() && live.GetResourceVersion() != k.Version {
+		k.noteOwners(live, app.Sync.Running() || app.Sync != nil && live.Last.Time.Sub(app.Sync.Last.Time) < lag)
+	}
+	if diff := app.Diffs[place]; diff != nil && diff.First.ID != k.Diff {
+		if k.Desired == desired {
+			k.noteRenders(diff)
+		}
+		k.Diff, k.Desired = diff.First.ID, desired
+	}
+	if cluster := c.World.Clusters[app.Cluster]; cluster != nil && len(cluster.Duplicates) > 0 {
+		k.Duplicate, k.DuplicateFact = cluster.Duplicates[0], cluster.Schema
+	}
+}
+
+// noteOwners looks for a tug of war. That a manager owns a field proves nothing, and nor does its losing it once.
+func (k *clues) noteOwners(live *world.Object, syncing bool) {
+	var owned []field
+	for _, owner := range live.GetFieldOwners() {
+		for _, path := range owner.GetFields() {
+			owned = append(owned, field{owner.GetManager(), path})
+		}
+	}
+	for _, f := range k.Owned {
+		kept := slices.ContainsFunc(owned, func(other field) bool { return other.Path.GetJq() == f.Path.GetJq() })
+		if syncing && !kept && len(k.Lost) < maxObjects && !slices.ContainsFunc(k.Lost, f.is) {
+			k.Lost = append(k.Lost, f)
+		}
+	}
+	for _, f := range owned {
+		if slices.ContainsFunc(k.Lost, f.is) && !slices.ContainsFunc(k.Contested, f.is) {
+			k.Contested, k.Retaken = append(k.Contested, f), live.Last
+		}
+	}
+	k.Version, k.Owned = live.GetResourceVersion(), owned
+}
+
+func (k *clues) noteRenders(diff *world.Diff) {
+	for _, now := range diff.Fields {
+		path := now.GetPath().GetJq()
+		changed := func(before *v1.FieldDiff) bool {
+			return before.GetPath().GetJq() == path && before.GetDesiredHash() != "" && now.GetDesiredHash() != "" &&
+				before.GetDesiredHash() != now.GetDesiredHash() && before.GetLiveHash() != now.GetLiveHash()
+		}
+		if slices.ContainsFunc(diff.Earlier, changed) && len(k.Unstable) < maxObjects && !slices.Contains(k.Unstable, path) {
+			k.Unstable = append(k.Unstable, path)
+		}
+	}
+}

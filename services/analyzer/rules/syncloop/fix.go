@@ -1,0 +1,167 @@
+package syncloop
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+const (
+	respect = "RespectIgnoreDifferences=true"
+	// maxIgnored keeps the snippet short enough to read.
+	maxIgnored = 10
+	hides      = "ignoreDifferences also hides real changes to those fields."
+	replaces   = "A merge patch replaces lists: keep any ignoreDifferences that the Application has. If Git or an ApplicationSet manages it, make the change there."
+	sharpen    = "To have the field and the cause named here, give the watcher a read-only Argo CD token (--argocd-url and ARGOCD_AUTH_TOKEN) or let it read the object (--read-objects)."
+)
+
+func fix(app *world.Application, loops []diagnosis) *v1.Fix {
+	f := &v1.Fix{}
+	for i, d := range loops {
+		if i == 0 || d.cause != loops[i-1].cause {
+			f.Steps = append(f.Steps, d.remedy(app)...)
+		}
+	}
+	switch lead := loops[0]; {
+	case len(lead.fields) > 0:
+		addIgnore(f, "Or have Argo CD leave the difference alone:", app, loops)
+	case lead.cause == recreatedAfterTTL:
+		f.Snippet = "metadata:\n  annotations:\n    argocd.argoproj.io/hook: Sync\n    argocd.argoproj.io/hook-delete-policy: BeforeHookCreation\n"
+		f.SnippetStep, f.SideEffects = 2, []string{"A hook runs in every full sync, and the sync waits for it and fails with it. Self-heals do not run it."}
+	case lead.Spared:
+		f.Snippet, f.SnippetStep = "metadata:\n  annotations:\n    argocd.argoproj.io/compare-options: IgnoreExtraneous\n", 1
+	default:
+		f.Snippet, f.SnippetStep = "argocd app diff "+rule.AppPath(app)+"\n", 1
+	}
+	return f
+}
+
+func (d diagnosis) remedy(app *world.Application) []string {
+	name := rule.Object(d.Ref)
+	switch d.cause {
+	case fieldConflict:
+		return []string{fmt.Sprintf("Decide who owns %s of %s. If it is %s, remove the field from the manifest.", d.field(), name, strings.Replace(d.opponent(), "something", "not Git", 1))}
+	case recreatedAfterTTL:
+		ttl := "ttlSecondsAfterFinished"
+		if d.Ref.GetKind() == "Workflow" {
+			ttl = "ttlStrategy"
+		}
+		return []string{fmt.Sprintf("Remove %s from %s, so that it stays when it has finished.", ttl, name), "Or make it a hook, which Argo CD does not expect to stay:"}
+	case unstableRender:
+		return []string{fmt.Sprintf("Pin %s of %s. Look for randAlphaNum, now, genCA or lookup in its template, and pass the value in instead.", d.field(), name)}
+	case droppedField:
+		return []string{fmt.Sprintf("Remove %s from the manifest of %s, correct its spelling, or install a CRD whose schema has it. At present it has no effect.", d.field(), name)}
+	case normalizedValue:
+		return []string{fmt.Sprintf("Write %s of %s as the cluster stores it: %s. If a mutating webhook sets it, the annotation argocd.argoproj.io/compare-options: ServerSideDiff=true,IncludeMutationWebhook=true on the Application also works, from Argo CD 2.10.",
+			d.field(), name, shown(d.culprit.GetLive()))}
+	case emptyVsNull:
+		if absent(d.culprit.GetLive()) {
+			return []string{fmt.Sprintf("Leave %s out of the manifest of %s.", d.field(), name)}
+		}
+		return []string{fmt.Sprintf("Write %s out in the manifest of %s, as %s.", d.field(), name, d.culprit.GetLive())}
+	}
+	switch {
+	case d.Spared:
+		return []string{fmt.Sprintf("Delete %s or, if it is to stay, annotate it so that it does not make %s OutOfSync:", name, rule.AppPath(app))}
+	case d.Recreated:
+		return []string{"Find what deletes " + name + ", in the audit log. Then stop that, or take the object out of Git. While it is missing, this shows it:"}
+	case d.exposed:
+		return []string{"See which field differs:", sharpen, fmt.Sprintf(
+			"If only defaults differ, the cause is that %s defines %s a second time. See duplicate-gvk in `syncsleuth rules sync-loop`.",
+			bringer(d.Clues.Duplicate), d.Clues.Duplicate.GetKind())}
+	default:
+		return []string{"See which field differs:", sharpen}
+	}
+}
+
+func duplicateFix(w *world.World, app *world.Application, loops []diagnosis) *v1.Fix {
+	duplicate := loops[0].Clues.Duplicate
+	server := "the server behind " + bringer(duplicate)
+	if slices.ContainsFunc(duplicate.GetApis(), func(api string) bool { return strings.HasPrefix(api, "metrics.k8s.io/") }) {
+		server += ", usually metrics-server"
+	}
+	f := &v1.Fix{Steps: []string{
+		fmt.Sprintf("Upgrade %s. Then restart the application controller in %s, which keeps the broken schema until then.", server, w.InstanceNamespace(app)),
+		"Or upgrade Argo CD to 2.9.18, 2.10.13, 2.11.4, 2.12 or later, which skip the duplicate.",
+	}}
+	guessed := slices.Clone(loops)
+	for i, d := range guessed {
+		if len(d.fields) == 0 {
+			pod := ".spec.template.spec"
+			if d.Ref.GetKind() == "CronJob" {
+				pod = ".spec.jobTemplate" + pod
+			}
+			guessed[i].fields = []*v1.FieldPath{{Jq: pod + ".containers[].resources"}}
+		}
+	}
+	step := "As a stopgap for " + rule.AppPath(app) + ", ignore the difference:"
+	if loops[0].diff == nil {
+		step = "As a stopgap for " + rule.AppPath(app) + ", ignore the usual difference, an empty `resources`. Check it with `argocd app diff`:"
+	}
+	addIgnore(f, step, app, guessed)
+	f.SideEffects = append(f.SideEffects, "Users report that server-side diff does not help here.")
+	return f
+}
+
+// patch is a merge patch for an Application.
+type patch struct {
+	Spec struct {
+		IgnoreDifferences []ignored `yaml:"ignoreDifferences"`
+		SyncPolicy        struct {
+			SyncOptions []string `yaml:"syncOptions,omitempty"`
+		} `yaml:"syncPolicy,omitempty"`
+	} `yaml:"spec"`
+}
+
+type ignored struct {
+	Group             string   `yaml:"group,omitempty"`
+	Kind              string   `yaml:"kind"`
+	Namespace         string   `yaml:"namespace,omitempty"`
+	Name              string   `yaml:"name"`
+	JSONPointers      []string `yaml:"jsonPointers,omitempty"`
+	JQPathExpressions []string `yaml:"jqPathExpressions,omitempty"`
+}
+
+// addIgnore adds a step with the narrowest ignoreDifferences that ends the loops: these fields of these objects.
+func addIgnore(f *v1.Fix, step string, app *world.Application, loops []diagnosis) {
+	var p patch
+	overwrites := false
+	for _, d := range loops {
+		if len(d.fields) > 0 && len(p.Spec.IgnoreDifferences) < maxIgnored {
+			p.Spec.IgnoreDifferences = append(p.Spec.IgnoreDifferences, ignore(d))
+			overwrites = overwrites || d.cause == fieldConflict || d.cause == unstableRender
+		}
+	}
+	f.SideEffects = []string{hides, replaces}
+	if options := app.State.GetPolicy().GetOptions(); overwrites && !world.HasOption(options, respect) {
+		p.Spec.SyncPolicy.SyncOptions = append(slices.Clone(options), respect)
+		f.SideEffects = append(f.SideEffects, "With "+respect+", no sync changes an ignored field of an object that exists. Without it, each sync would still overwrite the field.")
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "# kubectl -n %s patch applications.argoproj.io %s --type merge --patch-file THIS_FILE\n", app.Namespace(), app.Name())
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	_ = encoder.Encode(p) // It holds only strings.
+	f.Steps = append(f.Steps, step)
+	f.Snippet, f.SnippetStep = text.String(), uint32(len(f.Steps))
+}
+
+func ignore(d diagnosis) ignored {
+	entry := ignored{Group: d.Ref.GetGroup(), Kind: d.Ref.GetKind(), Namespace: d.Ref.GetNamespace(), Name: d.Ref.GetName()}
+	for _, path := range d.fields {
+		// A pointer into a list breaks when the list's order changes.
+		if pointer := path.GetPointer(); pointer != "" && !strings.Contains(path.GetJq(), "select(") {
+			entry.JSONPointers = append(entry.JSONPointers, pointer)
+		} else {
+			entry.JQPathExpressions = append(entry.JQPathExpressions, path.GetJq())
+		}
+	}
+	entry.JSONPointers, entry.JQPathExpressions = slices.Compact(entry.JSONPointers), slices.Compact(entry.JQPathExpressions)
+	return entry
+}

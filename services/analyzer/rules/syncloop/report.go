@@ -1,0 +1,98 @@
+package syncloop
+
+import (
+	"fmt"
+	"slices"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+// maxExplained is how many objects of one Application the evidence covers.
+const maxExplained = 3
+
+// report makes one claim for the Application's own loops, and one for those that its cluster is to blame for.
+func report(c *rule.Context, app *world.Application, h *history) {
+	var own, cluster []diagnosis
+	for _, o := range h.Objects {
+		if !o.reported() {
+			continue
+		}
+		if d := diagnose(c.World, app, o); d.cause == duplicateGVK {
+			cluster = append(cluster, d)
+		} else {
+			own = append(own, d)
+		}
+	}
+	if len(own) > 0 {
+		slices.SortStableFunc(own, func(a, b diagnosis) int { return rank(a.cause) - rank(b.cause) })
+		c.Claim(ownClaim(c.World, app, own))
+	}
+	if len(cluster) > 0 {
+		c.Claim(clusterClaim(c.World, app, cluster))
+	} else if len(own) > 0 && c.Outcome.Ending.Reason == "" {
+		c.EndNow(rule.Retracted, "The loop turned out to have another cause than the duplicate kind.")
+	}
+}
+
+func newClaim(w *world.World, app *world.Application, loops []diagnosis) rule.Claim {
+	claim := rule.Claim{
+		Since: loops[0].First.At, Cause: loops[0].cause, Severity: rule.Warning, Confidence: loops[0].confidence,
+		Applications: []*v1.ApplicationRef{w.Ref(app)}, Settles: true, Fixed: "It is in sync.",
+	}
+	for i, d := range loops {
+		claim.Affected, claim.Settles = append(claim.Affected, d.Ref), claim.Settles && !d.Looping
+		if i < maxExplained {
+			claim.Evidence = append(claim.Evidence, d.evidence(w, app)...)
+		}
+	}
+	return claim
+}
+
+func ownClaim(w *world.World, app *world.Application, loops []diagnosis) rule.Claim {
+	claim, lead := newClaim(w, app, loops), loops[0]
+	claim.Key, claim.Fix = string(app.Subject), fix(app, loops)
+	for _, d := range loops {
+		claim.Scopes = append(claim.Scopes, world.PlaceOf(d.Ref))
+		if claim.Count = max(claim.Count, d.Total); d.Last != nil {
+			claim.Last = world.Later(claim.Last, d.Last.At)
+		}
+	}
+	what, verb := rule.Object(lead.Ref), "keeps self-healing"
+	if len(loops) > 1 {
+		what += " and " + rule.Some(len(loops)-1, "other object")
+	}
+	if lead.Last == nil && lead.Attempts == 0 {
+		verb = "cannot sync away its difference in"
+	}
+	claim.Summary = fmt.Sprintf("Application %s %s %s%s", rule.AppPath(app), verb, what, lead.because())
+	return claim
+}
+
+// clusterClaim counts as one, so that its finding counts Applications.
+func clusterClaim(w *world.World, app *world.Application, loops []diagnosis) rule.Claim {
+	claim, duplicate := newClaim(w, app, loops), loops[0].Clues.Duplicate
+	claim.Key, claim.Fix = duplicateGVK+"|"+app.Cluster, duplicateFix(w, app, loops)
+	for _, d := range loops {
+		// The loop may have been reported before the cluster's schema was read.
+		claim.Absorbs = append(claim.Absorbs, rule.Symptom{Rule: "sync-loop", Scope: world.PlaceOf(d.Ref)})
+	}
+	version := w.InstanceOf(app).Release()
+	because := fmt.Sprintf("%s defines the kind %s a second time on the cluster %s, which breaks the diff of Argo CD %s",
+		bringer(duplicate), duplicate.GetKind(), app.Cluster, version)
+	claim.Summary = fmt.Sprintf("%s of Application %s never gets in sync: %s", rule.Objects(claim.Affected), rule.AppPath(app), because)
+	claim.Plural = "{count} Applications never get in sync: " + because
+	claim.Evidence = append(claim.Evidence, rule.Saw(loops[0].Clues.DuplicateFact,
+		"The cluster's /openapi/v2 defines %s as %s. Argo CD %s then compares server-side applies with no schema, and says so only in its log: \"warning loading openapi schema\"",
+		duplicate.GetKind(), rule.List(duplicate.GetDefinitions()), version))
+	return claim
+}
+
+// bringer names the API that brings a duplicate.
+func bringer(duplicate *v1.DuplicateKind) string {
+	if len(duplicate.GetApis()) == 0 {
+		return "an aggregated API"
+	}
+	return "the API " + rule.List(duplicate.GetApis())
+}

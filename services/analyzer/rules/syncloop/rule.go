@@ -1,0 +1,132 @@
+// Package syncloop finds objects that no sync can bring in sync for good, and works out why.
+package syncloop
+
+import (
+	_ "embed"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+//go:embed help.md
+var help string
+
+// Rule is sync-loop.
+var Rule = rule.Rule{
+	Name: "sync-loop", Help: help, Subjects: []world.Kind{world.KindApplication},
+	Counts:    map[string]int{"heals": 3},
+	Durations: map[string]time.Duration{"window": 30 * time.Minute, "outOfSync": 10 * time.Minute},
+	Check:     check,
+}
+
+const maxObjects = 100
+
+// history is what is remembered of an Application while one of its objects is suspect.
+type history struct {
+	// SyncID is the last operation that was taken in.
+	SyncID string
+	// Desired sums up what the Application should be, and Changed is when that last changed.
+	Desired string
+	Changed time.Time `json:",omitzero"`
+	Objects []*object
+}
+
+// limits are the thresholds of one Application.
+type limits struct {
+	heals             int
+	window, outOfSync time.Duration
+}
+
+func check(c *rule.Context) {
+	app, h := c.Application(), rule.Recall[history](c, c.Subject)
+	if app == nil {
+		return
+	}
+	sync := rule.NewSync(app)
+	if !telling(app, sync) || h != nil && h.SyncID == sync.GetId() {
+		if sync = nil; h == nil {
+			return
+		}
+	}
+	if app.Deletion != nil || c.Explained() {
+		c.Forget()
+		c.EndNow(rule.Quietened, "The Application was deleted.")
+		return
+	}
+	h = rule.Remember[history](c, c.Subject)
+	l := limits{c.CountFor("heals", app), c.DurationFor("window", app), c.DurationFor("outOfSync", app)}
+	h.noteDesired(c, app)
+	if sync != nil {
+		h.noteSync(c, app, sync, l)
+	}
+	h.Objects = slices.DeleteFunc(h.Objects, func(o *object) bool {
+		// Two Applications that take turns are a shared resource, or a commit that moves the object between them.
+		return len(c.World.Declarers(o.Ref)) > 1 || !o.advance(c, app, h, l)
+	})
+	if len(h.Objects) == 0 {
+		c.Forget()
+		return
+	}
+	report(c, app, h)
+}
+
+// telling reports whether an operation could be the start of a loop. With self-heal on, only the self-heals are.
+func telling(app *world.Application, sync *world.Sync) bool {
+	if sync == nil || sync.GetPhase() != "Succeeded" || sync.GetDryRun() {
+		return false
+	}
+	// A list cannot show that an object has been OutOfSync ever since a sync. Someone may have edited it in between.
+	return healing(sync) || !app.State.GetPolicy().GetSelfHeal() && !sync.GetListed() && app.State.GetSyncStatus() != "Synced"
+}
+
+func healing(sync *world.Sync) bool { return sync.GetInitiator() == v1.Initiator_INITIATOR_SELF_HEAL }
+
+func (h *history) noteDesired(c *rule.Context, app *world.Application) {
+	desired := app.State.GetSpecHash() + " " + strings.Join(app.State.GetRevisions(), " ") + " " + c.World.InstanceOf(app).Release()
+	if h.Desired != "" && h.Desired != desired {
+		h.Changed = c.World.Latest
+	}
+	h.Desired = desired
+}
+
+func (h *history) noteSync(c *rule.Context, app *world.Application, sync *world.Sync, l limits) {
+	h.SyncID = sync.GetId()
+	if c.Now().Sub(rule.SyncEnded(sync)) > l.window {
+		return
+	}
+	// A self-heal tries everything that is not Synced. What it may not prune is to blame only if there was nothing else.
+	idle := !slices.ContainsFunc(sync.GetResults(), func(r *v1.ResourceResult) bool { return r.GetStatus() != "PruneSkipped" })
+	for _, result := range sync.GetResults() {
+		spared := idle && healing(sync) && strings.Contains(result.GetMessage(), "no prune")
+		if result.GetHookType() != "" || result.GetStatus() != "Synced" && !spared {
+			continue
+		}
+		if o := h.object(app, result); o != nil {
+			o.Spared = spared
+			o.noteSync(app, sync, result, l)
+		}
+	}
+}
+
+// object finds or adds the object of a result. It is nil when there is no room.
+func (h *history) object(app *world.Application, result *v1.ResourceResult) *object {
+	ref := app.Locate(result)
+	if status := app.Unsettled(result); status != nil {
+		ref.Namespace = status.GetNamespace() // A result gives a cluster-scoped object the destination's namespace.
+	}
+	for _, o := range h.Objects {
+		if o.Ref.GetName() == ref.GetName() && o.Ref.GetKind() == ref.GetKind() && o.Ref.GetGroup() == ref.GetGroup() &&
+			(o.Ref.GetNamespace() == ref.GetNamespace() || o.Ref.GetNamespace() == "") {
+			return o
+		}
+	}
+	if len(h.Objects) == maxObjects {
+		return nil
+	}
+	h.Objects = append(h.Objects, &object{Ref: ref})
+	return h.Objects[len(h.Objects)-1]
+}

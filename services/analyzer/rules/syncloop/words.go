@@ -1,0 +1,128 @@
+package syncloop
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
+)
+
+var selector = regexp.MustCompile(`\[\] \| select\(\.(\w+) == "?([^")]*)"?\)( \| )?`)
+
+// fieldName turns `.spec.shards[] | select(.name == "a") | .weight` into spec.shards[name=a].weight.
+func fieldName(path *v1.FieldPath) string {
+	return strings.TrimPrefix(selector.ReplaceAllString(path.GetJq(), "[$1=$2]"), ".")
+}
+
+// field names the field that the cause rests on.
+func (d diagnosis) field() string {
+	if d.culprit != nil {
+		return fieldName(d.culprit.GetPath())
+	}
+	names := make([]string, len(d.fields))
+	for i, path := range d.fields {
+		names[i] = fieldName(path)
+	}
+	return rule.Few(names)
+}
+
+func (d diagnosis) opponent() string {
+	switch {
+	case d.manager == "":
+		return "something"
+	case d.manager == "kube-controller-manager" && d.field() == "spec.replicas":
+		return "an autoscaler (field manager kube-controller-manager)"
+	default:
+		return "the field manager " + d.manager
+	}
+}
+
+// because completes the summary.
+func (d diagnosis) because() string {
+	switch d.cause {
+	case fieldConflict:
+		return fmt.Sprintf(": %s keeps changing %s", d.opponent(), d.field())
+	case recreatedAfterTTL:
+		return ": it is deleted when it has finished, and each self-heal runs it again"
+	case unstableRender:
+		return fmt.Sprintf(": %s is different each time the manifests are rendered", d.field())
+	case droppedField:
+		return fmt.Sprintf(": the API server drops %s", d.field())
+	case normalizedValue:
+		return fmt.Sprintf(": the cluster stores %s in another form than Git has it", d.field())
+	case emptyVsNull:
+		return fmt.Sprintf(": %s is empty on one side and absent on the other", d.field())
+	}
+	switch {
+	case d.Spared:
+		return ": Git does not declare it, and Prune=false forbids pruning it"
+	case d.Recreated:
+		return ": something keeps deleting it"
+	case d.persistent():
+		return ": it is still OutOfSync straight after each sync"
+	default:
+		return ": something keeps changing it"
+	}
+}
+
+func (d diagnosis) evidence(w *world.World, app *world.Application) []*v1.Evidence {
+	name, verb := rule.Object(d.Ref), "applied"
+	switch {
+	case d.Spared:
+		verb = "skipped the prune of"
+	case d.Recreated:
+		verb = "recreated"
+	}
+	lines := []*v1.Evidence{rule.SawAt(d.First.At, d.First.Fact, "In %s, Application %s %s %s", d.First.Operation, rule.AppPath(app), verb, name)}
+	switch {
+	case d.Total > 1 && d.cause != duplicateGVK:
+		lines = append(lines, rule.SawAt(d.Last.At, d.Last.Fact, "Self-heal number %d %s %s again. %s", d.Total, verb, name, d.rhythm()))
+	case d.Attempts > 1:
+		lines = append(lines, rule.Saw(d.First.Fact, "%s is OutOfSync again, and Argo CD counts %d self-heals at this revision", name, d.Attempts))
+	default:
+		lines[0].Text += ", which stayed OutOfSync"
+	}
+	return append(lines, d.proof(w)...)
+}
+
+func (d diagnosis) rhythm() string {
+	if d.Calms[1] == 0 {
+		return "It had not been in sync since the one before"
+	}
+	return "It had stayed in sync for " + rule.Span(d.Calms[1])
+}
+
+func (d diagnosis) proof(w *world.World) []*v1.Evidence {
+	name := rule.Object(d.Ref)
+	switch {
+	case len(d.Clues.Contested) > 0:
+		return []*v1.Evidence{rule.Saw(d.Clues.Retaken, "In managedFields of %s, %s took back %s, which a self-heal had taken from it", name, d.manager, d.field())}
+	case d.cause == recreatedAfterTTL && d.live != nil && d.live.TtlSeconds != nil:
+		return []*v1.Evidence{rule.SawAt(d.First.At, world.Fact{}, "%s has ttlSecondsAfterFinished: %d", name, d.live.GetTtlSeconds())}
+	case d.culprit != nil:
+		return []*v1.Evidence{rule.Saw(d.diff.First, "Argo CD's diff of %s: %s is %s in the cluster and %s as desired%s",
+			name, d.field(), shown(d.culprit.GetLive()), shown(d.culprit.GetDesired()), d.rest())}
+	case d.Recreated:
+		if audit := w.Places[world.PlaceOf(d.Ref)].AuditBetween(d.First.At, w.Latest); audit != nil {
+			return []*v1.Evidence{rule.Audited(audit, d.Ref)}
+		}
+	}
+	return nil
+}
+
+func shown(value string) string {
+	if value == "" {
+		return "absent"
+	}
+	return value
+}
+
+func (d diagnosis) rest() string {
+	if len(d.fields) == 1 {
+		return ""
+	}
+	return ", and so on for " + rule.Some(len(d.fields)-1, "more field")
+}
