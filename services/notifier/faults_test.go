@@ -1,0 +1,161 @@
+package notifier
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/notifier/slack/slacktest"
+)
+
+// childVariable makes the test binary a notifier on the NATS server that it names, so that it can really be killed.
+const childVariable = "SYNCSLEUTH_TEST_NOTIFIER"
+
+var childTiming = Timing{Speed: fast, Request: time.Second, Lease: 600 * time.Millisecond}
+
+func runChild(url string) int {
+	go func() {
+		// The pipe closes if the test dies.
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(1)
+	}()
+	b, err := bus.Connect(context.Background(), "notifier", bus.Options{URL: url})
+	if err == nil {
+		err = Run(context.Background(), Options{Bus: b, Timing: childTiming})
+	}
+	fmt.Fprintln(os.Stderr, err)
+	return 1
+}
+
+func (w *world) spawn() *exec.Cmd {
+	child := exec.CommandContext(w.t.Context(), os.Args[0])
+	child.Env = append(w.slack.Env("alerts"), childVariable+"="+w.bus.Conn.ConnectedUrl())
+	child.Stderr = &logs
+	_, err := child.StdinPipe()
+	require.NoError(w.t, err)
+	require.NoError(w.t, child.Start())
+	w.t.Cleanup(func() { _ = child.Wait() })
+	return child
+}
+
+// The findings come in waves, so that some get messages and some digest entries. Each wave's notifier is killed at the
+// worst moment: Slack has taken its second post, and it does not know.
+func TestFaultsAndKillsLeaveOneMessageForEachFinding(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, fast)
+	faults := []slacktest.Fault{
+		slacktest.HangAfter, slacktest.RateLimit, slacktest.ServerErrorAfter, slacktest.ServerError, slacktest.HangUpAfter, slacktest.FatalErrorAfter,
+	}
+	calls := 0
+	misbehave := func(slacktest.Call) slacktest.Fault {
+		if calls++; calls%3 != 1 {
+			return slacktest.NoFault
+		} else if calls == 1 {
+			return slacktest.HangAfter
+		}
+		// Only the first request hangs, since that takes real time.
+		return faults[1+calls/3%(len(faults)-1)]
+	}
+
+	var findings []*v1.Finding
+	for _, size := range []int{3, 2, 130, 4, 61} {
+		var wave []*v1.Finding
+		for i, f := range findings {
+			if change := []func(*v1.Finding) *v1.Finding{repeated, escalated, resolved}[i%3]; i%2 == size%2 && f.GetResolvedAt() == nil {
+				findings[i] = change(f)
+				wave = append(wave, findings[i])
+			}
+		}
+		for i := range size {
+			f := warning(fmt.Sprint("app-", len(findings)))
+			if i < 2 {
+				f.Severity = v1.Severity_SEVERITY_CRITICAL
+			}
+			findings, wave = append(findings, f), append(wave, f)
+		}
+		w.publish(wave...)
+
+		child, posts := make(chan *exec.Cmd, 1), 0
+		w.slack.Inject(func(call slacktest.Call) slacktest.Fault {
+			if call.Method == "chat.postMessage" {
+				if posts++; posts == 2 {
+					_ = (<-child).Process.Kill()
+					return slacktest.NoFault
+				}
+			}
+			return misbehave(call)
+		})
+		notifier := w.spawn()
+		child <- notifier
+		overdue := time.AfterFunc(patience, func() { _ = notifier.Process.Kill() })
+		_ = notifier.Wait()
+		require.True(t, overdue.Stop() && len(child) == 0, "the notifier never made its second post")
+	}
+	w.slack.Inject(misbehave)
+	require.Len(t, findings, 200)
+
+	w.timing = childTiming
+	w.configure(toAlerts)
+	require.NoError(t, w.drain())
+	w.shows(t, "alerts", findings...)
+	met := map[slacktest.Fault]int{}
+	for _, call := range w.slack.Calls() {
+		met[call.Fault]++
+		assert.Contains(t, []string{"", "ratelimited"}, call.Error)
+	}
+	for _, fault := range faults {
+		assert.Positive(t, met[fault], "fault %d", fault)
+	}
+	t.Logf("%d messages; requests by fault: %v", len(w.slack.Messages("alerts")), met)
+}
+
+func TestAStormIsFewMessagesAndADeadWebhookDelaysNothing(t *testing.T) {
+	t.Parallel()
+	w, live := newWorld(t, 5), newReceiver(t)
+	var hanging atomic.Int32
+	dead := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		hanging.Add(1)
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+		hanging.Add(-1)
+	}))
+	t.Cleanup(dead.Close)
+	w.configure("destinations: [{name: a, webhook: {url: %q}}, {name: b, slack: {channel: alerts}}, {name: c, webhook: {url: %q}}]", dead.URL, live.URL)
+	w.start()
+
+	findings := make([]*v1.Finding, 1000)
+	for i := range findings {
+		if findings[i] = warning(fmt.Sprint("app-", i)); i%400 == 199 {
+			findings[i].Severity = v1.Severity_SEVERITY_CRITICAL
+		}
+	}
+	w.publish(findings...)
+	require.Eventually(t, func() bool { return len(w.slack.Entries("alerts")) == 1000 && len(live.got()) >= 1000 }, patience, 5*poll)
+
+	w.shows(t, "alerts", findings...)
+	assert.Equal(t, slices.Sorted(slices.Values(ids(findings...))), slices.Sorted(slices.Values(live.got())))
+	assert.Positive(t, hanging.Load(), "all of that happened while the dead webhook's first requests hung")
+	assert.False(t, w.slack.Entries("alerts")[findings[999].GetId()][0].InDigest, "a critical finding gets a message, though it came last")
+	messages := 0
+	for _, m := range w.slack.Messages("alerts") {
+		messages += 1 + len(m.Replies)
+	}
+	assert.LessOrEqual(t, messages, 20)
+	for _, call := range w.slack.Calls() {
+		assert.Empty(t, call.Error)
+	}
+	t.Logf("%d messages, replies included, of which %d in the channel itself", messages, len(w.slack.Messages("alerts")))
+}

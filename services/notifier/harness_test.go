@@ -1,0 +1,264 @@
+package notifier
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus/bustest"
+	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
+	"github.com/syncsleuth/syncsleuth/services/notifier/queue"
+	"github.com/syncsleuth/syncsleuth/services/notifier/send"
+	"github.com/syncsleuth/syncsleuth/services/notifier/slack/slacktest"
+)
+
+const (
+	patience = 2 * time.Minute
+	poll     = 20 * time.Millisecond
+	fast     = 50
+)
+
+// What every notifier of this process logs and traces.
+var (
+	logs  lockedBuffer
+	spans = tracetest.NewSpanRecorder()
+)
+
+func TestMain(m *testing.M) {
+	if url := os.Getenv(childVariable); url != "" {
+		os.Exit(runChild(url))
+	}
+	// A developer's own Slack must not get the tests' findings.
+	for _, name := range []string{tokenVariable, channelVariable, webhookVariable, apiVariable} {
+		_ = os.Unsetenv(name)
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(&logs, nil)))
+	telemetry.Install(sdktrace.WithSpanProcessor(spans))
+	os.Exit(m.Run())
+}
+
+type lockedBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}
+
+// world is a real NATS server and the Slack stand-in, with the bot in #alerts and #team.
+type world struct {
+	t        *testing.T
+	bus      *bus.Bus
+	slack    *slacktest.Server
+	config   *config.Live
+	timing   Timing
+	terminal lockedBuffer
+}
+
+func newWorld(t *testing.T, speed float64) *world {
+	return &world{
+		t: t, bus: bustest.Start(t), config: config.Fixed(nil), timing: Timing{Speed: speed, Request: patience},
+		slack: slacktest.Start(t, slacktest.Options{Speed: speed, Channels: []string{"alerts", "team"}}),
+	}
+}
+
+// configure sets the notifier section, with the bot's account added.
+func (w *world) configure(format string, args ...any) {
+	w.t.Helper()
+	cfg, err := config.Parse("test", fmt.Appendf(nil, "notifier: {"+format+"}", args...))
+	require.NoError(w.t, err)
+	cfg.Notifier.Slack = config.Slack{APIURL: w.slack.APIURL(), TokenFrom: config.Secret{File: w.file(slacktest.Token)}}
+	w.config.Set(cfg)
+}
+
+const toAlerts = "destinations: [{name: main, slack: {channel: alerts}}]"
+
+func (w *world) file(text string) string {
+	path := filepath.Join(w.t.TempDir(), "file")
+	require.NoError(w.t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func (w *world) options() Options {
+	return Options{Bus: w.bus, Config: w.config, Timing: w.timing, Terminal: &w.terminal}
+}
+
+func (w *world) start() (stop func()) {
+	ctx, cancel := context.WithCancel(w.t.Context())
+	ready, done := make(chan struct{}), make(chan error, 1)
+	opts := w.options()
+	opts.Ready = func() { close(ready) }
+	go func() { done <- Run(ctx, opts) }()
+	select {
+	case <-ready:
+	case err := <-done:
+		require.NoError(w.t, err)
+	}
+	stop = sync.OnceFunc(func() {
+		cancel()
+		assert.NoError(w.t, <-done)
+	})
+	w.t.Cleanup(stop)
+	return stop
+}
+
+// drain runs a notifier until it has delivered what is in the stream.
+func (w *world) drain() error {
+	ctx, cancel := context.WithTimeout(w.t.Context(), patience)
+	defer cancel()
+	closed := make(chan struct{})
+	close(closed)
+	opts := w.options()
+	opts.Drain = closed
+	err := Run(ctx, opts)
+	require.NoError(w.t, ctx.Err())
+	return err
+}
+
+func warning(name string) *v1.Finding {
+	return &v1.Finding{
+		Id: event.Hash("id", name), Fingerprint: event.Hash(name), Revision: 1, Rule: "sync-failed", Cause: "apply-rejected", Count: 1,
+		Severity: v1.Severity_SEVERITY_WARNING, Confidence: v1.Confidence_CONFIDENCE_PROVEN, Cluster: "prod", FirstTime: timestamppb.Now(),
+		Summary: name + " failed once", Applications: []*v1.ApplicationRef{{Namespace: "argocd", Name: name, Project: "default"}},
+		Evidence: []*v1.Evidence{{Time: timestamppb.Now(), Text: "The API server rejected a Deployment"}}, Fix: &v1.Fix{Steps: []string{"Mend the manifest."}},
+	}
+}
+
+func repeated(f *v1.Finding) *v1.Finding {
+	f = proto.CloneOf(f)
+	f.Revision, f.Count = f.GetRevision()+1, f.GetCount()+1
+	f.Summary = fmt.Sprintf("%s failed %d times", f.GetApplications()[0].GetName(), f.GetCount())
+	return f
+}
+
+func escalated(f *v1.Finding) *v1.Finding {
+	f = repeated(f)
+	f.Severity = v1.Severity_SEVERITY_CRITICAL
+	return f
+}
+
+func resolved(f *v1.Finding) *v1.Finding {
+	f = proto.CloneOf(f)
+	f.Revision, f.Resolution, f.ResolvedAt, f.ResolutionReason = f.GetRevision()+1, v1.Resolution_RESOLUTION_FIXED, timestamppb.Now(), "A sync succeeded."
+	return f
+}
+
+func eventOf(f *v1.Finding) event.Event {
+	e := event.Event{ID: fmt.Sprint(f.GetId(), "-", f.GetRevision()), Type: event.FindingUpdated, Time: time.Now(), Partition: "default", Cluster: "prod", Data: f}
+	if send.Resolved(f) {
+		e.Type = event.FindingResolved
+	} else if f.GetRevision() == 1 {
+		e.Type = event.FindingOpened
+	}
+	return e
+}
+
+func (w *world) publish(findings ...*v1.Finding) {
+	events := make([]event.Event, len(findings))
+	for i, f := range findings {
+		events[i] = eventOf(f)
+	}
+	require.NoError(w.t, w.bus.PublishAll(w.t.Context(), events))
+}
+
+// shows checks that a channel has each finding in exactly one place, in its last state.
+func (w *world) shows(t assert.TestingT, channel string, findings ...*v1.Finding) {
+	entries := w.slack.Entries(channel)
+	for _, f := range findings {
+		if places := entries[f.GetId()]; assert.Len(t, places, 1, f.GetSummary()) {
+			assert.Contains(t, places[0].Text, f.GetSummary())
+			assert.Equal(t, send.Resolved(f), places[0].Resolved, f.GetSummary())
+		}
+	}
+}
+
+func (w *world) await(check func(t *assert.CollectT)) {
+	w.t.Helper()
+	require.EventuallyWithT(w.t, check, patience, poll)
+}
+
+func (w *world) awaitShown(channel string, findings ...*v1.Finding) {
+	w.t.Helper()
+	w.await(func(t *assert.CollectT) { w.shows(t, channel, findings...) })
+}
+
+func (w *world) awaitLog(text string) {
+	w.t.Helper()
+	w.await(func(t *assert.CollectT) { assert.True(t, strings.Contains(logs.String(), text), text) })
+}
+
+// awaitState waits for the one delivery of a finding to be stored in a state.
+func (w *world) awaitState(f *v1.Finding, state queue.State) (found Delivery) {
+	w.t.Helper()
+	w.await(func(t *assert.CollectT) {
+		list, err := Deliveries(w.t.Context(), w.bus, Selection{Findings: []string{f.GetId()}})
+		if assert.NoError(t, err) && assert.Len(t, list, 1) && assert.Equal(t, state, list[0].State) {
+			found = list[0]
+		}
+	})
+	return found
+}
+
+// receiver is a webhook that keeps the ids of the events that it got.
+type receiver struct {
+	*httptest.Server
+	mu  sync.Mutex
+	ids []string
+}
+
+func newReceiver(t *testing.T) *receiver {
+	r := &receiver{}
+	r.Server = httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		e, _ := event.Unmarshal(body)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.ids = append(r.ids, e.ID)
+	}))
+	t.Cleanup(r.Close)
+	return r
+}
+
+func (r *receiver) got() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.ids)
+}
+
+func ids(findings ...*v1.Finding) (list []string) {
+	for _, f := range findings {
+		list = append(list, eventOf(f).ID)
+	}
+	return list
+}

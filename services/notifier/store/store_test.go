@@ -1,0 +1,77 @@
+package store
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/bus/bustest"
+)
+
+func TestANewTermFencesOffTheOld(t *testing.T) {
+	t.Parallel()
+	b, ctx := bustest.Start(t), t.Context()
+	kv, err := Open(ctx, b)
+	require.NoError(t, err)
+	begin := func() (*Store, map[string]string) {
+		loaded := map[string]string{}
+		s, err := Begin(ctx, b, kv, func(r Record) error {
+			loaded[r.Key] = string(r.Value)
+			return nil
+		})
+		require.NoError(t, err)
+		return s, loaded
+	}
+
+	old, _ := begin()
+	require.NoError(t, old.Put(ctx, "kept", []byte("1")))
+	require.NoError(t, old.Put(ctx, "kept", []byte("2")))
+	require.NoError(t, old.Put(ctx, "deleted", []byte("1")))
+	require.NoError(t, old.Delete(ctx, "deleted"))
+	current, _ := begin()
+	assert.ErrorIs(t, old.Put(ctx, "untouched", []byte("late")), ErrDeposed)
+	assert.ErrorIs(t, old.Delete(ctx, "kept"), ErrDeposed)
+	require.NoError(t, current.Put(ctx, "new", []byte("3")))
+
+	_, loaded := begin()
+	assert.Equal(t, map[string]string{"kept": "2", "new": "3"}, loaded)
+}
+
+func TestAStandbyTakesOverFromASilentLeader(t *testing.T) {
+	t.Parallel()
+	kv, err := Open(t.Context(), bustest.Start(t))
+	require.NoError(t, err)
+	paused, err := Acquire(t.Context(), kv, 500*time.Millisecond)
+	require.NoError(t, err)
+
+	successor, err := Acquire(t.Context(), kv, 500*time.Millisecond)
+	require.NoError(t, err)
+	assert.Error(t, paused.Check(), "it must stop sending before its successor starts")
+	assert.ErrorIs(t, paused.Keep(t.Context()), ErrDeposed)
+
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	successor.length = time.Hour
+	require.NoError(t, successor.Keep(stopped))
+	next, err := Acquire(t.Context(), kv, time.Hour)
+	require.NoError(t, err, "a released lease is taken at once")
+	assert.NoError(t, next.Check())
+}
+
+func TestRecordsOfANewerFormatAreRefusedAndDamagedOnesSkipped(t *testing.T) {
+	var value int
+	ok, err := Record{Value: []byte(`{"format":1,"value":7}`)}.Decode(&value)
+	require.NoError(t, err)
+	assert.True(t, ok)
+	assert.Equal(t, 7, value)
+
+	_, err = Record{Key: "k", Value: []byte(`{"format":2,"value":7}`)}.Decode(&value)
+	assert.EqualError(t, err, "the record k has format 2, and a newer syncsleuth wrote it: upgrade this one")
+
+	ok, err = Record{Value: []byte(`{"format":1,"val`)}.Decode(&value)
+	assert.NoError(t, err)
+	assert.False(t, ok)
+}
