@@ -42,6 +42,7 @@ linters:
       rules:
         - name: context-keys-type
         - name: dot-imports
+          arguments: [{allowedPackages: [&stories github.com/syncsleuth/syncsleuth/services/analyzer/ruletest]}]
         - name: error-naming
         - name: error-return
         - name: errorf
@@ -55,6 +56,7 @@ linters:
     staticcheck:
       # ST1005 wants errors in lower case, and ours often begin with Slack, Argo CD or a Kubernetes kind.
       checks: [all, -ST1000, -ST1003, -ST1005, -ST1020, -ST1021, -ST1022, -QF1008]
+      dot-import-whitelist: [*stories]
   exclusions:
     presets: [std-error-handling]
     rules:
