@@ -76,7 +76,7 @@ func (c *Cluster) argoCommand(ctx context.Context, component string, args ...str
 		"ARGOCD_BINARY_NAME=" + component,
 		"ARGOCD_FAKE_IN_CLUSTER=true",
 		"ARGOCD_GPG_ENABLED=false",
-		"ARGOCD_PLUGINSOCKFILEPATH=" + c.Git.Dir,
+		"ARGOCD_PLUGINSOCKFILEPATH=" + c.LogDir(),
 		"ARGOCD_ASK_PASS_SOCK=" + c.path("askpass.sock"),
 		// Without this, gRPC asks DNS for a service configuration.
 		"GRPC_ENABLE_TXT_SERVICE_CONFIG=false",

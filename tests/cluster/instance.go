@@ -56,6 +56,12 @@ func (c *Cluster) InstallInstance(ctx context.Context, namespace string) (*Insta
 	return i, c.Admin.Apply(ctx, namespace, manifests)
 }
 
+// RestartController replaces the application controller with a new process.
+func (i *Instance) RestartController(ctx context.Context) error {
+	i.Controller.Kill()
+	return i.startController(ctx)
+}
+
 func (i *Instance) startController(ctx context.Context) (err error) {
 	c, metrics := i.cluster, FreeAddress()
 	i.Controller, err = i.run(ctx, "argocd-application-controller", c.Serving("http://"+metrics+"/healthz"),
@@ -87,19 +93,14 @@ func (i *Instance) StartServer(ctx context.Context) error {
 	return err
 }
 
-// StartNotifications runs Argo CD's own notifications controller with that argocd-notifications-cm.
-func (i *Instance) StartNotifications(ctx context.Context, settings map[string]string) (*Process, error) {
+// StartNotifications runs Argo CD's own notifications controller with that argocd-notifications-cm, and more flags.
+func (i *Instance) StartNotifications(ctx context.Context, settings map[string]string, flags ...string) (*Process, error) {
 	if err := i.patchConfigMap(ctx, "argocd-notifications-cm", settings); err != nil {
 		return nil, err
 	}
 	metrics := FreeAddress()
-	return i.run(ctx, "argocd-notifications", Listening(metrics), "--metrics-port="+portOf(metrics),
-		"--argocd-repo-server="+i.cluster.repoServer, "--argocd-repo-server-plaintext")
-}
-
-// Configure sets keys of argocd-cm.
-func (i *Instance) Configure(ctx context.Context, settings map[string]string) error {
-	return i.patchConfigMap(ctx, "argocd-cm", settings)
+	return i.run(ctx, "argocd-notifications", Listening(metrics), append(flags, "--metrics-port="+portOf(metrics),
+		"--argocd-repo-server="+i.cluster.repoServer, "--argocd-repo-server-plaintext")...)
 }
 
 func (i *Instance) patchConfigMap(ctx context.Context, name string, data map[string]string) error {

@@ -135,6 +135,9 @@ func (p *Process) Wait(ctx context.Context) (int, error) {
 	}
 }
 
+// Pid is the id of the process.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
 // Exited reports whether the process has ended.
 func (p *Process) Exited() bool {
 	select {
