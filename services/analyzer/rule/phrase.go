@@ -24,6 +24,17 @@ func SawAt(at time.Time, fact world.Fact, format string, args ...any) *v1.Eviden
 	return &v1.Evidence{Time: timestamppb.New(at), Text: fmt.Sprintf(format, args...), FactId: fact.ID, Traceparent: fact.Trace}
 }
 
+// InSequence is for evidence in which each line follows from the one before. Watches run apart and stamps are whole
+// seconds, so it moves up any time that would put an effect before its cause.
+func InSequence(evidence []*v1.Evidence) []*v1.Evidence {
+	for i := 1; i < len(evidence); i++ {
+		if before := evidence[i-1].GetTime(); evidence[i].GetTime().AsTime().Before(before.AsTime()) {
+			evidence[i].Time = before
+		}
+	}
+	return evidence
+}
+
 // When picks the time of something that has an API timestamp. The observation is finer, unless it came late.
 func When(stamp *timestamppb.Timestamp, fact world.Fact) time.Time {
 	if stamp == nil || fact.Time.Sub(stamp.AsTime()).Abs() < 2*time.Second {

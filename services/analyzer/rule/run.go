@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -34,8 +35,13 @@ func RunName(run *world.Run) string {
 	return fmt.Sprintf("%s (%s %s)", name, noun, workflow)
 }
 
-// Progress returns how far a run had got at a time: `40 s into the step "Run tests"`, or `3 s into the run`.
-func Progress(run *world.Run, at time.Time) string {
+// Progress returns how far a run had got when it ended or was cut off: `40 s into the step "Run tests"`, or `3 s into
+// the run`. It goes by the API server's stamps, so that a watcher that saw it late gives the same words.
+func Progress(w *world.World, run *world.Run) string {
+	at := cmp.Or(run.GetFailure().GetTime(), run.GetFinishedAt()).AsTime()
+	if object := w.ObjectOf(run); object != nil && object.Deletion != nil && (!run.Final() || object.Deletion.At.Before(at)) {
+		at = object.Deletion.At
+	}
 	if step := CurrentStep(run); step != nil {
 		name := "the step " + strconv.Quote(step.GetName())
 		if step.GetStartedAt() == nil {
@@ -43,7 +49,10 @@ func Progress(run *world.Run, at time.Time) string {
 		}
 		return Span(at.Sub(step.GetStartedAt().AsTime())) + " into " + name
 	}
-	return Span(at.Sub(run.Begun())) + " into the run"
+	if run.GetQueuedAt() == nil {
+		return "at an unknown point"
+	}
+	return Span(at.Sub(run.GetQueuedAt().AsTime())) + " into the run"
 }
 
 // CurrentStep returns the step that failed or was cut off, or else the one that runs. It is nil for a run that is

@@ -105,7 +105,7 @@ func newClaim(c *rule.Context, run *world.Run, rollout *world.Rollout, targeted 
 			rule.Started(run),
 			rule.Began(app, rollout.Sync),
 			rule.SawAt(rolled, rollout.Sync.Last, "The sync changed %s, %s", workload, relation),
-			rule.SawAt(ended, run.Ended, "%s failed %s. Only the timing ties the two", name, rule.Progress(run, ended)),
+			rule.SawAt(ended, run.Ended, "%s failed %s. Only the timing ties the two", name, rule.Progress(c.World, run)),
 		}, run, ended),
 		Fix: &v1.Fix{
 			Steps: []string{

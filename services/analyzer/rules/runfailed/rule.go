@@ -32,7 +32,7 @@ func check(c *rule.Context) {
 		}
 	case !run.Final():
 		if cause == v1.FailureCause_FAILURE_CAUSE_CANNOT_START {
-			claim := newClaim(run, cause, world.Blame{}, rule.When(run.GetFailure().GetTime(), run.First))
+			claim := newClaim(c.World, run, cause, world.Blame{}, rule.When(run.GetFailure().GetTime(), run.First))
 			claim.For, claim.Fixed = c.Duration("cannot-start"), "The run has started or ended."
 			c.Claim(claim)
 		}
@@ -57,7 +57,7 @@ func checkEnded(c *rule.Context, run *world.Run, cause v1.FailureCause) {
 	case cause == v1.FailureCause_FAILURE_CAUSE_UNSPECIFIED:
 		cause = v1.FailureCause_FAILURE_CAUSE_STEP_FAILED
 	}
-	claim := newClaim(run, cause, blame, at)
+	claim := newClaim(c.World, run, cause, blame, at)
 	claim.Occurrence, claim.Cure = run.GetId(), run.WorkflowKey()
 	if deleted {
 		claim.Evidence = append(claim.Evidence, lookAlikes(c, run)...)

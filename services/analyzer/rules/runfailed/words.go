@@ -39,7 +39,7 @@ var causes = map[v1.FailureCause]struct{ name, verb, advice string }{
 	},
 }
 
-func newClaim(run *world.Run, cause v1.FailureCause, blame world.Blame, at time.Time) rule.Claim {
+func newClaim(w *world.World, run *world.Run, cause v1.FailureCause, blame world.Blame, at time.Time) rule.Claim {
 	words, known := causes[cause]
 	if !known {
 		words = causes[v1.FailureCause_FAILURE_CAUSE_STEP_FAILED] // A later release's watcher knows more causes.
@@ -51,7 +51,7 @@ func newClaim(run *world.Run, cause v1.FailureCause, blame world.Blame, at time.
 	case cause == v1.FailureCause_FAILURE_CAUSE_STEP_FAILED && step != nil:
 		what += " in the step " + strconv.Quote(step.GetName())
 	default:
-		what += " " + rule.Progress(run, at)
+		what += " " + rule.Progress(w, run)
 	}
 	summary, fact := what, run.Ended
 	if blame.Audit != nil {
@@ -74,7 +74,7 @@ func newClaim(run *world.Run, cause v1.FailureCause, blame world.Blame, at time.
 		Key: run.WorkflowKey() + "|" + words.name, Since: at, Settles: true,
 		Cause: words.name, Severity: rule.Info, Confidence: confidence,
 		Affected: []*v1.ObjectRef{run.GetObject()}, Scopes: []world.Subject{world.PlaceOf(run.GetObject())},
-		Summary: summary, Evidence: rule.WithTail(evidence, run, at), Fix: &v1.Fix{Steps: steps},
+		Summary: summary, Evidence: rule.InSequence(rule.WithTail(evidence, run, at)), Fix: &v1.Fix{Steps: steps},
 	}
 }
 

@@ -75,7 +75,7 @@ func checkRun(c *rule.Context, run *world.Run) {
 	}
 
 	at := rule.CutOffAt(run, object)
-	progress := rule.Progress(run, at)
+	progress := rule.Progress(c.World, run)
 	claim := newClaim(c, blame, run.GetObject())
 	claim.Occurrence, claim.Since = object.GetRef().GetUid(), at
 	claim.Summary = fmt.Sprintf("%s was killed by Argo CD, %s", rule.RunName(run), progress)
@@ -87,7 +87,7 @@ func checkRun(c *rule.Context, run *world.Run) {
 	if claim.Cause != inherited.Cause || blame.Object != object {
 		claim.Evidence = append(claim.Evidence, rule.Started(run))
 	}
-	claim.Evidence = rule.WithTail(append(claim.Evidence, deletion(blame, run, object, progress)...), run, at)
+	claim.Evidence = rule.InSequence(rule.WithTail(append(claim.Evidence, deletion(blame, run, object, progress)...), run, at))
 	c.Claim(claim)
 }
 

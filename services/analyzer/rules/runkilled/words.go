@@ -36,13 +36,15 @@ func deletion(blame world.Blame, run *world.Run, object *world.Object, progress 
 		what = fmt.Sprintf("%s pruned %s", actor, target)
 	}
 	if blame.Object == object {
-		evidence = append(evidence, rule.SawAt(at, fact, "%s, %s", what, progress))
-	} else {
-		evidence = append(evidence, rule.SawAt(at, fact, "%s", what), rule.SawAt(world.Later(at, rule.CutOffAt(run, object)), run.Ended,
-			"Kubernetes passed the deletion on to %s, %s", rule.Object(run.GetObject()), progress))
+		what += ", " + progress
 	}
+	evidence = append(evidence, rule.SawAt(at, fact, "%s", what))
 	if blame.Audit != nil {
 		evidence = append(evidence, rule.Audited(blame.Audit, blame.Target))
+	}
+	if blame.Object != object {
+		evidence = append(evidence, rule.SawAt(rule.CutOffAt(run, object), run.Ended,
+			"Kubernetes passed the deletion on to %s, %s", rule.Object(run.GetObject()), progress))
 	}
 	return evidence
 }

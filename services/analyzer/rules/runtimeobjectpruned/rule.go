@@ -72,7 +72,7 @@ func claim(c *rule.Context, blame world.Blame, occurrence string) {
 		Applications: []*v1.ApplicationRef{blame.App}, Affected: []*v1.ObjectRef{blame.Target},
 		Summary:  fmt.Sprintf("Argo CD pruned %s, which Git never declared", name),
 		Plural:   fmt.Sprintf("Argo CD has pruned {count} objects that Git never declared, most recently %s", name),
-		Evidence: append([]*v1.Evidence{marked.Marked()}, evidence...), Fix: marked.Fix(),
+		Evidence: rule.InSequence(append([]*v1.Evidence{marked.Marked()}, evidence...)), Fix: marked.Fix(),
 		Cure: string(scope), Absorbs: rule.Symptoms(scope, "prune-risk"),
 	})
 }
