@@ -35,6 +35,7 @@ type Cluster struct {
 	Git    *GitServer
 	ArgoCD *Instance
 
+	apiServer         *Process
 	serving           KeyPair
 	redis, repoServer string
 

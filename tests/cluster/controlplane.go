@@ -73,7 +73,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, opts Options) error {
 	if c.Admin, err = c.User("admin", "system:masters"); err != nil {
 		return err
 	}
-	_, err = c.runUntilReady(ctx, Command{Name: "kube-apiserver", Path: path, Args: append([]string{
+	c.apiServer, err = c.runUntilReady(ctx, Command{Name: "kube-apiserver", Path: path, Args: append([]string{
 		"--etcd-servers=" + etcd,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + portOf(address),
 		"--tls-cert-file=" + c.serving.CertFile, "--tls-private-key-file=" + c.serving.KeyFile,
@@ -84,6 +84,13 @@ func (c *Cluster) startAPIServer(ctx context.Context, opts Options) error {
 		// No controller would lift the taint that this plugin puts on a new node.
 		"--disable-admission-plugins=TaintNodesByCondition",
 	}, audit...)}, c.Serving(c.URL+"/readyz"))
+	return err
+}
+
+// RestartAPIServer kills the API server, which breaks every watch, and starts it again on the same address and data.
+func (c *Cluster) RestartAPIServer(ctx context.Context) (err error) {
+	c.apiServer.Kill()
+	c.apiServer, err = c.runUntilReady(ctx, c.apiServer.command, c.Serving(c.URL+"/readyz"))
 	return err
 }
 

@@ -67,6 +67,8 @@ func (i *Instance) startController(ctx context.Context) (err error) {
 	i.Controller, err = i.run(ctx, "argocd-application-controller", c.Serving("http://"+metrics+"/healthz"),
 		"--redis="+c.redis, fmt.Sprint("--redisdb=", i.redisDB), "--metrics-port="+portOf(metrics),
 		"--repo-server="+c.repoServer, "--repo-server-plaintext",
+		// A comparison that timed out on a busy machine is repeated only at the next resync.
+		"--app-resync=60",
 		// The default back-off grows to minutes by the fifth self-heal.
 		"--self-heal-timeout-seconds=3")
 	return err

@@ -26,14 +26,15 @@ type Command struct {
 
 // Process is a running Command.
 type Process struct {
-	name, log string
-	cmd       *exec.Cmd
-	done      chan struct{}
+	command Command
+	log     string
+	cmd     *exec.Cmd
+	done    chan struct{}
 }
 
 // Run starts a process that ends with the cluster at the latest.
 func (c *Cluster) Run(command Command) (*Process, error) {
-	p := &Process{name: command.Name, log: c.path("logs", command.Name+".log"), done: make(chan struct{})}
+	p := &Process{command: command, log: c.path("logs", command.Name+".log"), done: make(chan struct{})}
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
@@ -99,7 +100,7 @@ func (p *Process) WaitReady(ctx context.Context, probe func() error) error {
 	}()
 	if err := Poll(ctx, probe); err != nil {
 		log := p.Log()
-		return fmt.Errorf("%s is not ready: %w\nits log ends:\n%s", p.name, err, log[max(0, len(log)-2000):])
+		return fmt.Errorf("%s is not ready: %w\nits log ends:\n%s", p.command.Name, err, log[max(0, len(log)-2000):])
 	}
 	return nil
 }
@@ -118,7 +119,7 @@ func (p *Process) Kill() {
 // Terminate sends SIGTERM and returns the exit status.
 func (p *Process) Terminate(ctx context.Context) (int, error) {
 	if err := p.Signal(syscall.SIGTERM); err != nil {
-		return 0, fmt.Errorf("terminate %s: %w", p.name, err)
+		return 0, fmt.Errorf("terminate %s: %w", p.command.Name, err)
 	}
 	return p.Wait(ctx)
 }
@@ -131,7 +132,7 @@ func (p *Process) Wait(ctx context.Context) (int, error) {
 	case <-p.done:
 		return p.cmd.ProcessState.ExitCode(), nil
 	case <-ctx.Done():
-		return 0, fmt.Errorf("%s is still running: %w", p.name, ctx.Err())
+		return 0, fmt.Errorf("%s is still running: %w", p.command.Name, ctx.Err())
 	}
 }
 

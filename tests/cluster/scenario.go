@@ -57,7 +57,7 @@ func (s *Scenario) NewInstance(name string) *Instance {
 	s.t.Helper()
 	instance, err := s.cluster.StartInstance(s.t.Context(), s.Name+"-"+name)
 	require.NoError(s.t, err)
-	s.t.Cleanup(instance.Controller.Kill)
+	s.t.Cleanup(func() { instance.Controller.Kill() })
 	return instance
 }
 
