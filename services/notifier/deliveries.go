@@ -94,8 +94,13 @@ func Resend(ctx context.Context, b *bus.Bus, selection Selection) error {
 	return nil
 }
 
+// followResends starts the drain once it has seen the requests that were waiting, or the drain could end before them.
 func (s *session) followResends(ctx context.Context) error {
-	return store.Follow(ctx, s.Bus, store.Bucket, resendPrefix+"*", nil, func(r store.Record) error {
+	startDrain := func() error {
+		s.group.Go(func() error { return s.drain(ctx) })
+		return nil
+	}
+	return store.Follow(ctx, s.Bus, store.Bucket, resendPrefix+"*", startDrain, func(r store.Record) error {
 		if r.Deleted() {
 			return nil
 		}

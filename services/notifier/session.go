@@ -126,7 +126,6 @@ func (s *session) deliver(ctx context.Context) {
 	s.group.Go(func() error { return s.followResends(ctx) })
 	s.group.Go(func() error { return s.tidy(ctx) })
 	s.group.Go(func() error { return s.beat(ctx) })
-	s.group.Go(func() error { return s.drain(ctx) })
 	if !s.layout.onlyTerminal {
 		slog.InfoContext(ctx, "delivering findings", "destinations", strings.Join(slices.Sorted(maps.Keys(s.layout.configured)), ","), "shadow", s.layout.Shadow)
 	} else if s.layout.bot != nil {

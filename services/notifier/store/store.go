@@ -69,7 +69,8 @@ func Begin(ctx context.Context, b *bus.Bus, kv jetstream.KeyValue, load func(Rec
 	})
 }
 
-// Put stores the result of Encode. It retries until that works, ctx ends, or the store is deposed.
+// Put stores the result of Encode. It retries until that works, ctx ends, or the store is deposed. A record for which
+// there is no room is logged and left out.
 func (s *Store) Put(ctx context.Context, key string, value []byte) error {
 	return s.write(ctx, key, value, nats.Header{})
 }
@@ -93,8 +94,9 @@ func (s *Store) write(ctx context.Context, key string, value []byte, header nats
 		switch {
 		case errors.As(err, &refusal) && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence:
 			return bus.Permanent(ErrDeposed)
-		case errors.Is(err, nats.ErrMaxPayload):
-			slog.ErrorContext(ctx, "a record is too large for NATS, so a restart will forget it", "key", key, "bytes", len(value))
+		case errors.Is(err, nats.ErrMaxPayload), refusal != nil && refusal.Description == "maximum bytes exceeded":
+			// To wait for room would stop all delivery, and with it the deletions that make room.
+			slog.ErrorContext(ctx, "a record does not fit in the bucket, so a restart may repeat or forget it", "bucket", Bucket, "key", key, "error", err)
 			return nil
 		}
 		return err

@@ -2,9 +2,11 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -38,6 +40,30 @@ func TestANewTermFencesOffTheOld(t *testing.T) {
 
 	_, loaded := begin()
 	assert.Equal(t, map[string]string{"kept": "2", "new": "3"}, loaded)
+}
+
+func TestAFullBucketStopsNeitherTheLeaderNorItsDeletions(t *testing.T) {
+	t.Parallel()
+	b, ctx := bustest.Start(t), t.Context()
+	kv, err := b.KeyValue(ctx, jetstream.KeyValueConfig{Bucket: Bucket, MaxBytes: 10_000, LimitMarkerTTL: MarkerTTL})
+	require.NoError(t, err)
+	lease, err := Acquire(ctx, kv, time.Minute)
+	require.NoError(t, err)
+	s, err := Begin(ctx, b, kv, func(Record) error { return nil })
+	require.NoError(t, err)
+	for size := 4096; size > 0; size /= 2 {
+		for i := range 3 {
+			require.NoError(t, s.Put(ctx, fmt.Sprintf("k%d_%d", size, i), make([]byte, size)))
+		}
+	}
+	_, err = kv.Get(ctx, "k1_2")
+	require.Error(t, err)
+	require.NoError(t, lease.write(ctx, lease.holder))
+
+	require.NoError(t, s.Delete(ctx, "k4096_0"))
+	require.NoError(t, s.Put(ctx, "new", make([]byte, 1000)))
+	_, err = kv.Get(ctx, "new")
+	assert.NoError(t, err)
 }
 
 func TestAStandbyTakesOverFromASilentLeader(t *testing.T) {

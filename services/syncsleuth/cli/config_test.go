@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/config"
+)
+
+// configExample finds the YAML blocks that begin with the comment "# syncsleuth.yaml", also inside a list.
+var configExample = regexp.MustCompile("(?ms)^ *```yaml\n( *# syncsleuth\\.yaml\n.*?)^ *```$")
+
+func TestEveryConfigurationExampleLoads(t *testing.T) {
+	examples := 0
+	require.NoError(t, filepath.WalkDir("../../..", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "testdata") {
+			return filepath.SkipDir
+		}
+		if filepath.Ext(path) != ".md" {
+			return nil
+		}
+		page, err := os.ReadFile(path)
+		for _, match := range configExample.FindAllSubmatchIndex(page, -1) {
+			// The padding makes an error's line number that of the page.
+			padding := strings.Repeat("\n", strings.Count(string(page[:match[2]]), "\n"))
+			_, err := config.Parse(path, []byte(padding+string(page[match[2]:match[3]])), checkConfig)
+			assert.NoError(t, err)
+			examples++
+		}
+		return err
+	}))
+	assert.Greater(t, examples, 10)
+}
+
+func TestConfigCheck(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "syncsleuth.yaml")
+	check := func(text string) transcript {
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		return transcribe(t, "config", "check", path)
+	}
+	assert.Equal(t, transcript{stdout: path + " is valid\n"}, check("notifier: {routes: [{stop: true, match: {rules: ['sync-*']}}]}"))
+	assert.Equal(t, transcript{status: 1, stderr: path + `:2: notifier: unknown key "shadw": did you mean "shadow"?` + "\n"}, check("notifier:\n  shadw: true"))
+	assert.Contains(t, check("notifier: {routes: [{stop: true, match: {rules: [sync-lop]}}]}").stderr, `did you mean "sync-loop"?`)
+	assert.Equal(t, 1, check("analyzer: {rules: [{rule: sync-lop}]}").status)
+	assert.Equal(t, 1, transcribe(t, "config", "chek", path).status)
+
+	schema, err := os.ReadFile("../../../deploy/config.schema.json")
+	require.NoError(t, err)
+	assert.JSONEq(t, string(schema), transcribe(t, "config", "schema").stdout)
+}
+
+// transcript is how a command ended, and what it printed.
+type transcript struct {
+	status         int
+	stdout, stderr string
+}
+
+func transcribe(t *testing.T, args ...string) transcript {
+	var stdout, stderr strings.Builder
+	status := Main(t.Context(), "test", args, strings.NewReader(""), &stdout, &stderr)
+	return transcript{status, stdout.String(), stderr.String()}
+}

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus/bustest"
+	"github.com/syncsleuth/syncsleuth/services/notifier"
+	"github.com/syncsleuth/syncsleuth/services/notifier/silence"
+	"github.com/syncsleuth/syncsleuth/services/notifier/slack/slacktest"
+)
+
+func useSlackStandIn(t *testing.T) *slacktest.Server {
+	slack := slacktest.Start(t, slacktest.Options{Speed: 1000})
+	for _, variable := range append(slack.Env("alerts"), "SLACK_WEBHOOK_URL=") {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	return slack
+}
+
+func TestTheSilenceCommandInAMessageWorks(t *testing.T) {
+	slack := useSlackStandIn(t)
+	t.Setenv("SYNCSLEUTH_NATS_URL", bustest.Serve(t).URL())
+	require.Equal(t, transcript{stdout: "slack:#alerts: sent\n"}, transcribe(t, "notify", "test"))
+	command := regexp.MustCompile("`syncsleuth (.*) '(.*)'`").FindStringSubmatch(slack.Messages("alerts")[0].Visible)
+	require.NotNil(t, command)
+
+	added := transcribe(t, append(strings.Fields(command[1]), command[2])...)
+	require.Zero(t, added.status, added.stderr)
+	assert.Regexp(t, `\n\w+ +23h +fingerprint=\w+ .*known issue\n$`, transcribe(t, "silence", "list").stdout)
+	var s silence.Silence
+	require.NoError(t, json.Unmarshal([]byte(transcribe(t, "silence", "list", "-o", "json").stdout), &s))
+	assert.Contains(t, added.stdout, "syncsleuth silence expire "+s.ID)
+
+	assert.Zero(t, transcribe(t, "silence", "expire", s.ID).status)
+	assert.Equal(t, transcript{stderr: "No silence is in force.\n"}, transcribe(t, "silence", "list"))
+	assert.Contains(t, transcribe(t, "silence", "expire", s.ID).stderr, "no silence in force has the id")
+	for args, want := range map[string]string{
+		"--reason x":                           "needs a matcher",
+		"rule=sync-loop":                       "needs a reason",
+		"rule=sync-lop --reason x":             `did you mean "sync-loop"?`,
+		"rule=sync-loop --reason x --for 2":    "is not a duration",
+		"rule=sync-loop --reason x --for 999d": "between a second and a year",
+	} {
+		assert.Contains(t, transcribe(t, strings.Fields("silence add "+args)...).stderr, want)
+	}
+}
+
+func TestDeliveriesShowsWhatIsParkedAndResendsIt(t *testing.T) {
+	slack, b := useSlackStandIn(t), bustest.Start(t)
+	t.Setenv("SYNCSLEUTH_NATS_URL", b.Conn.ConnectedUrl())
+	drained := make(chan struct{})
+	close(drained)
+	deliver := func() error { return notifier.Run(t.Context(), notifier.Options{Bus: b, Drain: drained}) }
+	f := &v1.Finding{Id: "abc123", Revision: 1, Severity: v1.Severity_SEVERITY_WARNING, Summary: "It broke"}
+	require.NoError(t, b.Publish(t.Context(), event.Event{ID: "1", Type: event.FindingOpened, Time: time.Now(), Data: f}))
+
+	slack.SetChannel(slacktest.Channel{Name: "alerts", Archived: true})
+	require.Error(t, deliver())
+	assert.Equal(t, 1, transcribe(t, "notify", "test").status)
+	assert.Regexp(t, `\nabc123 +slack:#alerts +parked +\w+ +refused: is_archived`, transcribe(t, "deliveries").stdout)
+
+	slack.SetChannel(slacktest.Channel{Name: "alerts"})
+	assert.Equal(t, 1, transcribe(t, "deliveries", "resend", "--destination", "other").status)
+	assert.Zero(t, transcribe(t, "deliveries", "resend", "abc").status)
+	require.NoError(t, deliver())
+	assert.Len(t, slack.Messages("alerts"), 1)
+	assert.Equal(t, transcript{stderr: "Nothing is pending or parked.\n"}, transcribe(t, "deliveries"))
+	assert.Contains(t, transcribe(t, "deliveries", "-o", "json", "abc").stdout, `"state":"delivered"`)
+}
