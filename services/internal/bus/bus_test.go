@@ -2,7 +2,9 @@ package bus_test
 
 import (
 	"context"
+	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -210,4 +212,16 @@ func TestEmbedSaysWhyItCannotStart(t *testing.T) {
 	require.ErrorContains(t, err, taken)
 	_, err = bus.Embed(t.TempDir(), "4222")
 	require.ErrorContains(t, err, "write host:port")
+}
+
+func TestTheManualStatesEachStreamsLimits(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../../../docs/events.md")
+	require.NoError(t, err)
+	for _, kind := range event.Types() {
+		cfg, ok := bus.StreamConfig(kind.Stream())
+		require.True(t, ok)
+		row := fmt.Sprintf("`%s` \\| `%s\\S+ \\| %d days \\| %d MiB", cfg.Name, strings.TrimSuffix(cfg.Subjects[0], ">"), cfg.MaxAge/(24*time.Hour), cfg.MaxBytes>>20)
+		assert.Regexp(t, row, string(manual))
+	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -40,5 +41,5 @@ func exportValidity(live *config.Live) (stop func()) {
 
 // checkConfig checks what the config package cannot know: the names of rules and of their thresholds.
 func checkConfig(cfg *config.Config) error {
-	return fold.Check(cfg.Analyzer, rules.All())
+	return errors.Join(fold.Check(cfg.Analyzer, rules.All()), checkRoutes(cfg.Notifier.Routes))
 }

@@ -1,0 +1,137 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/tests/cluster"
+	"github.com/syncsleuth/syncsleuth/tests/internal/stack"
+)
+
+var (
+	seed          = flag.Uint64("seed", 1, "seed of the faults")
+	faultCount    = flag.Int("faults", 200, "number of faults; a tenth of it with -short")
+	incidentCount = flag.Int("incidents", 1000, "least number of incidents; a tenth of it with -short")
+)
+
+// faultPace is about how long the suite takes for each fault.
+const faultPace = 1400 * time.Millisecond
+
+func TestFaults(t *testing.T) {
+	wantFaults, wantIncidents := *faultCount, *incidentCount
+	if testing.Short() {
+		wantFaults, wantIncidents = wantFaults/10, wantIncidents/10
+	}
+	s := startSystem(t)
+	if !s.takesOverFromAFrozenAnalyzer() {
+		return
+	}
+
+	var faults []fault
+	struck := make(chan struct{})
+	go func() {
+		defer close(struck)
+		faults = s.strike(*seed, wantFaults)
+	}()
+	defer func() { <-struck }()
+	var incidents []incident
+	pace := time.NewTicker(time.Duration(wantFaults) * faultPace / time.Duration(wantIncidents))
+	defer pace.Stop()
+	for over := false; !over || len(incidents) < wantIncidents; {
+		select {
+		case <-struck:
+			over = true
+		case <-pace.C:
+		}
+		incidents = append(incidents, s.cause(fmt.Sprint("shop-", len(incidents))))
+	}
+	t.Logf("seed %d: %d incidents, %s", *seed, len(incidents), summary(faults))
+
+	s.awaitReady()
+	s.awaitKill(s.cause("last"))
+	outcome := s.awaitAgreement()
+	s.checkIncidents(outcome, incidents, faults)
+	s.checkSlack(outcome)
+	for _, group := range s.groups {
+		for _, m := range group {
+			assert.False(t, m.process.Exited(), "%s ended by itself", m.command.Name)
+		}
+	}
+}
+
+func (s *system) takesOverFromAFrozenAnalyzer() bool {
+	s.awaitKill(s.cause("first"))
+	i := slices.IndexFunc(s.groups["analyzer"], func(m *member) bool {
+		metrics, _ := stack.Get(m.health, "/metrics")
+		return strings.Contains(metrics, `syncsleuth_analyzer_partition_owned{partition="default"} 1`)
+	})
+	require.GreaterOrEqual(s.t, i, 0, "no analyzer owns the partition")
+	owner := s.groups["analyzer"][i].process
+
+	require.NoError(s.t, owner.Signal(syscall.SIGSTOP))
+	frozen := time.Now()
+	s.awaitKill(s.cause("during-the-takeover"))
+	took := time.Since(frozen)
+	s.t.Logf("the next finding came %.1f s after the partition's owner froze", took.Seconds())
+	require.NoError(s.t, owner.Signal(syscall.SIGCONT))
+	cluster.Eventually(s.t, func() error {
+		if !strings.Contains(owner.Log(), "another replica took the partition") {
+			return errors.New("the old owner has not noticed")
+		}
+		return nil
+	})
+	// The short run shares its machine.
+	return testing.Short() || assert.Less(s.t, took, 15*time.Second)
+}
+
+// awaitKill waits for an incident's finding.
+func (s *system) awaitKill(in incident) {
+	s.t.Helper()
+	cluster.Eventually(s.t, func() error {
+		findings, err := stack.Stored(s.t.Context(), s.js, event.FindingsStream)
+		if err == nil && len(kills(findings)[in.name]) == 0 {
+			time.Sleep(200 * time.Millisecond)
+			err = fmt.Errorf("no finding for %s", in.name)
+		}
+		return err
+	})
+}
+
+// kills returns the ids of the run-killed findings of each Application.
+func kills(findings []event.Event) map[string][]string {
+	ids := map[string][]string{}
+	for _, e := range findings {
+		if f := e.Data.(*v1.Finding); e.Type == event.FindingOpened && f.GetRule() == "run-killed" {
+			name := f.GetApplications()[0].GetName()
+			ids[name] = append(ids[name], f.GetId())
+		}
+	}
+	return ids
+}
+
+func summary(faults []fault) string {
+	counts := map[string]int{}
+	for _, f := range faults {
+		counts[f.group+" "+f.kind]++
+		if f.leader {
+			counts["of a stream's leader"]++
+		}
+		if f.both {
+			counts["of two at once"]++
+		}
+	}
+	return fmt.Sprintf("%d faults %v", len(faults), counts)
+}

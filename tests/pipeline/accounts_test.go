@@ -1,0 +1,135 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/client"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/tests/cluster"
+	"github.com/syncsleuth/syncsleuth/tests/internal/stack"
+)
+
+// withStreams has an analyzer create the streams, and returns the operator's connection.
+func (in *installation) withStreams() jetstream.JetStream {
+	in.t.Helper()
+	in.Start(in.nats)
+	analyzer := in.Start(in.service("analyzer"))
+	expectInLog(in.t, analyzer, "analyzing")
+	stopCleanly(in.t, analyzer)
+	return in.connect("operator")
+}
+
+func findingOf(project, id string) event.Event {
+	return event.Event{ID: id, Type: event.FindingOpened, Time: time.Now(), Partition: "default", Data: &v1.Finding{
+		Id: id, Rule: "sync-loop", Severity: v1.Severity_SEVERITY_WARNING, Applications: []*v1.ApplicationRef{{Project: project}},
+	}}
+}
+
+func TestATeamReadsItsOwnFindingsAndNothingElse(t *testing.T) {
+	in := newInstallation(t)
+	operator := in.withStreams()
+	var own jetstream.ConsumerConfig
+	require.NoError(t, json.Unmarshal([]byte(read(t, inRepository("deploy/nats/team-consumer.json"))), &own))
+	theirs, err := operator.CreateConsumer(t.Context(), event.FindingsStream, own)
+	require.NoError(t, err)
+	ours, err := operator.CreateConsumer(t.Context(), event.FindingsStream, jetstream.ConsumerConfig{Durable: "ours"})
+	require.NoError(t, err)
+
+	conn := in.connect("billing").Conn()
+	overheard, err := conn.SubscribeSync("syncsleuth.findings.>")
+	require.NoError(t, err)
+	require.NoError(t, conn.Flush())
+	for _, e := range []event.Event{findingOf("billing", "1"), findingOf("shop", "2"), findingOf("", "3"), findingOf("billing", "4")} {
+		publish(t, operator, e)
+	}
+
+	js, err := jetstream.NewWithAPIPrefix(conn, "syncsleuth.API")
+	require.NoError(t, err)
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	var got []string
+	require.NoError(t, client.New(js).Findings(ctx, "billing", client.FindingFilter{Project: "billing"},
+		func(_ context.Context, _ event.Event, f *v1.Finding) error {
+			if got = append(got, f.GetId()); len(got) == 2 {
+				stop()
+			}
+			return nil
+		}))
+	assert.Equal(t, []string{"1", "4"}, got)
+	waiting, _, err := overheard.Pending()
+	require.NoError(t, err)
+	assert.Zero(t, waiting)
+	require.NoError(t, overheard.Unsubscribe())
+
+	for _, prefix := range []string{"$JS.API.", "syncsleuth.API."} {
+		for _, request := range []string{
+			"STREAM.PURGE.SYNCSLEUTH_FINDINGS",
+			"STREAM.DELETE.SYNCSLEUTH_FINDINGS",
+			"STREAM.MSG.GET.SYNCSLEUTH_FINDINGS",
+			"CONSUMER.CREATE.SYNCSLEUTH_FINDINGS.billing",
+			"CONSUMER.MSG.NEXT.SYNCSLEUTH_FINDINGS.ours",
+			"CONSUMER.DELETE.SYNCSLEUTH_FINDINGS.ours",
+			"DIRECT.GET.KV_SYNCSLEUTH_OPEN",
+		} {
+			reply, err := conn.Request(prefix+request, nil, time.Minute)
+			if err == nil {
+				assert.Contains(t, string(reply.Data), "JetStream not enabled for account", prefix+request)
+			} else {
+				assert.ErrorIs(t, err, nats.ErrNoResponders, prefix+request)
+			}
+		}
+	}
+	_, err = conn.Request(findingOf("billing", "5").Subject(), []byte("{}"), time.Minute)
+	require.ErrorIs(t, err, nats.ErrNoResponders)
+
+	stored, err := stack.Stored(t.Context(), operator, event.FindingsStream)
+	require.NoError(t, err)
+	assert.Len(t, stored, 4)
+	info, err := ours.Info(t.Context())
+	require.NoError(t, err)
+	assert.EqualValues(t, 4, info.NumPending)
+	info, err = theirs.Info(t.Context())
+	require.NoError(t, err)
+	assert.EqualValues(t, 4, info.AckFloor.Stream, "its acknowledgements arrive")
+}
+
+func TestAWatcherCannotPublishAsAnotherCluster(t *testing.T) {
+	in := newInstallation(t)
+	operator := in.withStreams()
+	misnamed := in.service("watcher")
+	misnamed.Args = append(misnamed.Args, "--cluster", "edge")
+	expectInLog(t, in.Start(misnamed), "Permissions Violation")
+
+	refused := make(chan error, 1)
+	conn := in.connect("watcher_hub", nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refused <- err })).Conn()
+	for _, subject := range []string{
+		"syncsleuth.activity.default.edge.sync.finished",
+		"syncsleuth.activity.other.hub.sync.finished",
+		"syncsleuth.activity.default._.settings.changed",
+		"syncsleuth.findings.default._.critical.blind",
+		"$JS.API.STREAM.PURGE.SYNCSLEUTH_ACTIVITY",
+		"$JS.API.CONSUMER.CREATE.SYNCSLEUTH_ACTIVITY.x.syncsleuth.activity.default.edge.>",
+	} {
+		require.NoError(t, conn.Publish(subject, nil))
+		select {
+		case err := <-refused:
+			require.ErrorIs(t, err, nats.ErrPermissionViolation, subject)
+		case <-time.After(cluster.Patience):
+			require.Fail(t, "it may publish to "+subject)
+		}
+	}
+	activity, err := stack.Stored(t.Context(), operator, event.ActivityStream)
+	require.NoError(t, err)
+	for _, e := range activity {
+		assert.Empty(t, e.Cluster, "only the analyzer has published")
+	}
+}
