@@ -1,6 +1,6 @@
 # Puts a watcher on every cluster that Argo CD manages, except its own, where the chart runs in mode replicated.
-# Each cluster needs a Secret syncsleuth/nats-watcher with the credentials of a NATS user of its own, which may publish
-# under that cluster's name only (docs/nats.md).
+# Each cluster needs a Secret syncsleuth/nats-watcher whose key nats.nk is the seed of a NATS user of its own. That user
+# may publish under that cluster's name only (docs/nats.md).
 apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 metadata:

@@ -193,16 +193,17 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - watcher
-            - --config=/etc/syncsleuth/config/syncsleuth.yaml
             - --http-listen=:8080
             - --log-format=json
             - --log-level=info
-            - "--nats-url=tls://nats.nats.svc:4222"
-            - --nats-replicas=3
-            - --nats-ca=/etc/syncsleuth/nats-ca/ca.crt
-            - --nats-creds=/etc/syncsleuth/nats/nats.creds
-            - "--cluster=in-cluster"
-            - "--partition=default"
+          env:
+            - {name: SYNCSLEUTH_CLUSTER, value: "in-cluster"}
+            - {name: SYNCSLEUTH_CONFIG, value: "/etc/syncsleuth/config/syncsleuth.yaml"}
+            - {name: SYNCSLEUTH_NATS_CA, value: "/etc/syncsleuth/nats-ca/ca.crt"}
+            - {name: SYNCSLEUTH_NATS_NKEY, value: "/etc/syncsleuth/nats/nats.nk"}
+            - {name: SYNCSLEUTH_NATS_REPLICAS, value: "3"}
+            - {name: SYNCSLEUTH_NATS_URL, value: "tls://nats.nats.svc:4222"}
+            - {name: SYNCSLEUTH_PARTITION, value: "default"}
           ports:
             - {name: metrics, containerPort: 8080}
           startupProbe:
@@ -283,14 +284,15 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - analyzer
-            - --config=/etc/syncsleuth/config/syncsleuth.yaml
             - --http-listen=:8080
             - --log-format=json
             - --log-level=info
-            - "--nats-url=tls://nats.nats.svc:4222"
-            - --nats-replicas=3
-            - --nats-ca=/etc/syncsleuth/nats-ca/ca.crt
-            - --nats-creds=/etc/syncsleuth/nats/nats.creds
+          env:
+            - {name: SYNCSLEUTH_CONFIG, value: "/etc/syncsleuth/config/syncsleuth.yaml"}
+            - {name: SYNCSLEUTH_NATS_CA, value: "/etc/syncsleuth/nats-ca/ca.crt"}
+            - {name: SYNCSLEUTH_NATS_NKEY, value: "/etc/syncsleuth/nats/nats.nk"}
+            - {name: SYNCSLEUTH_NATS_REPLICAS, value: "3"}
+            - {name: SYNCSLEUTH_NATS_URL, value: "tls://nats.nats.svc:4222"}
           ports:
             - {name: metrics, containerPort: 8080}
           startupProbe:
@@ -371,14 +373,15 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - notifier
-            - --config=/etc/syncsleuth/config/syncsleuth.yaml
             - --http-listen=:8080
             - --log-format=json
             - --log-level=info
-            - "--nats-url=tls://nats.nats.svc:4222"
-            - --nats-replicas=3
-            - --nats-ca=/etc/syncsleuth/nats-ca/ca.crt
-            - --nats-creds=/etc/syncsleuth/nats/nats.creds
+          env:
+            - {name: SYNCSLEUTH_CONFIG, value: "/etc/syncsleuth/config/syncsleuth.yaml"}
+            - {name: SYNCSLEUTH_NATS_CA, value: "/etc/syncsleuth/nats-ca/ca.crt"}
+            - {name: SYNCSLEUTH_NATS_NKEY, value: "/etc/syncsleuth/nats/nats.nk"}
+            - {name: SYNCSLEUTH_NATS_REPLICAS, value: "3"}
+            - {name: SYNCSLEUTH_NATS_URL, value: "tls://nats.nats.svc:4222"}
           envFrom:
             - secretRef: {name: "syncsleuth-slack"}
           ports:

@@ -133,13 +133,14 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - run
-            - --config=/etc/syncsleuth/config/syncsleuth.yaml
             - --http-listen=:8080
             - --log-format=json
             - --log-level=info
             - --data-dir=/data
-            - "--cluster=in-cluster"
-            - "--partition=default"
+          env:
+            - {name: SYNCSLEUTH_CLUSTER, value: "in-cluster"}
+            - {name: SYNCSLEUTH_CONFIG, value: "/etc/syncsleuth/config/syncsleuth.yaml"}
+            - {name: SYNCSLEUTH_PARTITION, value: "default"}
           envFrom:
             - secretRef: {name: "syncsleuth-slack"}
           ports:

@@ -36,13 +36,24 @@ type pod struct {
 
 type container struct {
 	Args            []string
-	Env             []struct{ Name string }
+	Env             []struct{ Name, Value string }
 	EnvFrom         []any
 	VolumeMounts    []struct{ MountPath string }
 	Resources       struct{ Requests map[string]string }
 	SecurityContext struct{ ReadOnlyRootFilesystem bool }
 
 	LivenessProbe, ReadinessProbe struct{ HTTPGet struct{ Path string } }
+}
+
+// flags returns the arguments, and the flag that each variable stands for.
+func (c container) flags() []string {
+	flags := slices.Clone(c.Args)
+	for _, variable := range c.Env {
+		if name, ok := strings.CutPrefix(variable.Name, "SYNCSLEUTH_"); ok && variable.Value != "" {
+			flags = append(flags, "--"+strings.ToLower(strings.ReplaceAll(name, "_", "-"))+"="+variable.Value)
+		}
+	}
+	return flags
 }
 
 func helmTemplate(args ...string) (string, error) {
@@ -110,8 +121,8 @@ func checkPod(t *testing.T, p pod) {
 		assert.Empty(t, c.EnvFrom, "Slack's token for %s", c.Args[0])
 	}
 	// Flags are parsed before help is shown, so one that the binary does not know fails here.
-	run(t, binary(t), append(c.Args, "--help")...)
-	for _, arg := range c.Args {
+	run(t, binary(t), append(c.flags(), "--help")...)
+	for _, arg := range c.flags() {
 		if _, path, ok := strings.Cut(arg, "=/"); ok {
 			assert.True(t, slices.ContainsFunc(c.VolumeMounts, func(m struct{ MountPath string }) bool {
 				return strings.HasPrefix("/"+path+"/", m.MountPath+"/")
@@ -140,7 +151,7 @@ func TestEachKindOfNATSCredentials(t *testing.T) {
 	for auth, flag := range map[string]string{"creds": "--nats-creds", "nkey": "--nats-nkey", "certificate": "--nats-cert"} {
 		for _, workload := range ofKind(render(t, values("replicated"), "--set", "nats.auth="+auth), "Deployment") {
 			checkPod(t, workload.Spec.Template.Spec)
-			assert.Contains(t, strings.Join(workload.Spec.Template.Spec.Containers[0].Args, " "), flag+"=")
+			assert.Contains(t, strings.Join(workload.Spec.Template.Spec.Containers[0].flags(), " "), flag+"=")
 		}
 	}
 }
@@ -189,6 +200,9 @@ func TestTheDefaultPodPassesItsProbes(t *testing.T) {
 		c.Args[i] = local.Replace(arg)
 	}
 	env := []string{"KUBECONFIG=" + testCluster(t).Admin.Kubeconfig, "SYNCSLEUTH_NATS_LISTEN=" + cluster.FreeAddress(), "HOME=/dev/null", "TMPDIR=/dev/null"}
+	for _, variable := range c.Env {
+		env = append(env, variable.Name+"="+local.Replace(variable.Value))
+	}
 	process := start(t, env, binary(t), c.Args...)
 	for _, path := range []string{c.LivenessProbe.HTTPGet.Path, c.ReadinessProbe.HTTPGet.Path} {
 		require.NoError(t, process.WaitReady(t.Context(), testCluster(t).Serving("http://"+address+path)))

@@ -33,7 +33,8 @@ var tagSource = sync.OnceValues(func() (string, error) {
 		cd "$1"
 		git checkout-index --all --index
 		git -c user.name=test -c user.email=test@example.com commit --quiet --message Release
-		git tag "$2"`, "bash", repository, tag))
+		git remote add origin "https://$3"
+		git tag "$2"`, "bash", repository, tag, module))
 	return repository, err
 })
 

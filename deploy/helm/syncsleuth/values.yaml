@@ -25,9 +25,9 @@ nats:
   url: ""
   # Copies of each stream and bucket. It may not exceed the number of NATS servers.
   replicas: 3
-  # What each service's natsSecret holds: creds (key nats.creds), nkey (key nats.nk), or certificate (keys tls.crt
-  # and tls.key).
-  auth: creds
+  # What each service's natsSecret holds: nkey (a seed, key nats.nk), creds (key nats.creds), or certificate (keys
+  # tls.crt and tls.key).
+  auth: nkey
   # A Secret whose key ca.crt signs the servers' certificates.
   caSecret: ""
 
@@ -51,7 +51,8 @@ watcher:
   namespaces: []
   # Allow reading pod logs. config.logs says whose are followed.
   readLogs: false
-  # Allow reading the objects that Argo CD self-heals, to name the field and the manager behind a sync loop.
+  # Read all Deployments and StatefulSets, and the metadata of objects that Argo CD self-heals or would prune. That names
+  # the field and the manager behind a sync loop. List any kinds beyond those that the watcher always may read.
   readObjects:
     enabled: false
     rules:
@@ -70,6 +71,8 @@ watcher:
     url: ""
     # A Secret whose key token may get Applications.
     tokenSecret: ""
+    # A Secret whose key ca.crt signs Argo CD's certificate.
+    caSecret: ""
   # Take webhooks and the audit log over HTTP (docs/ingest.md).
   ingest:
     # A Secret whose key token senders must present. Naming one turns ingest on.

@@ -6,6 +6,7 @@ watcher:
   argocd:
     url: https://argocd-server.argocd.svc
     tokenSecret: syncsleuth-argocd
+    caSecret: syncsleuth-argocd-ca
   ingest:
     tokenSecret: syncsleuth-ingest
     tlsSecret: syncsleuth-ingest-tls

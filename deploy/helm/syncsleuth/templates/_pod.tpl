@@ -7,6 +7,7 @@
 {{- $secrets := dict
   "nats" $workload.values.natsSecret
   "nats-ca" $v.nats.caSecret
+  "argocd-ca" (and $workload.watches $v.watcher.argocd.caSecret)
   "ingest-tls" (and $workload.ingests $v.watcher.ingest.tlsSecret) -}}
 metadata:
   labels:
@@ -52,9 +53,7 @@ spec:
       {{- end }}
       imagePullPolicy: {{ $v.image.pullPolicy }}
       args: {{- include "syncsleuth.args" . | nindent 8 }}
-      {{- with include "syncsleuth.env" . | trim }}
-      env: {{- nindent 8 . }}
-      {{- end }}
+      env: {{- include "syncsleuth.env" . | trim | nindent 8 }}
       {{- if and $workload.notifies $v.notifier.secret }}
       envFrom:
         - secretRef: {name: {{ $v.notifier.secret | quote }}}
@@ -100,66 +99,4 @@ spec:
       emptyDir: {}
     {{- end }}
     {{- with $v.volumes }}{{ toYaml . | nindent 4 }}{{ end }}
-{{- end -}}
-
-{{- define "syncsleuth.args" -}}
-{{- $v := (first .).Values -}}
-{{- $workload := last . -}}
-- {{ $workload.command }}
-- --config=/etc/syncsleuth/config/syncsleuth.yaml
-- --http-listen=:8080
-- --log-format=json
-- --log-level={{ $v.logLevel }}
-{{- if eq $workload.command "run" }}
-- --data-dir=/data
-{{- else }}
-- {{ printf "--nats-url=%s" $v.nats.url | quote }}
-- --nats-replicas={{ $v.nats.replicas }}
-{{- if $v.nats.caSecret }}
-- --nats-ca=/etc/syncsleuth/nats-ca/ca.crt
-{{- end }}
-{{- if not $workload.values.natsSecret }}
-{{- else if eq $v.nats.auth "creds" }}
-- --nats-creds=/etc/syncsleuth/nats/nats.creds
-{{- else if eq $v.nats.auth "nkey" }}
-- --nats-nkey=/etc/syncsleuth/nats/nats.nk
-{{- else }}
-- --nats-cert=/etc/syncsleuth/nats/tls.crt
-- --nats-key=/etc/syncsleuth/nats/tls.key
-{{- end }}
-{{- end }}
-{{- if $workload.watches }}
-- {{ printf "--cluster=%s" $v.cluster | quote }}
-- {{ printf "--partition=%s" $v.partition | quote }}
-{{- range $v.watcher.namespaces }}
-- --namespace={{ . }}
-{{- end }}
-{{- if $v.watcher.readObjects.enabled }}
-- --read-objects
-{{- end }}
-{{- with $v.watcher.argocd.url }}
-- {{ printf "--argocd-url=%s" . | quote }}
-{{- end }}
-{{- end }}
-{{- if $workload.ingests }}
-- --ingest-listen=:8090
-{{- if $v.watcher.ingest.tlsSecret }}
-- --ingest-tls-cert=/etc/syncsleuth/ingest-tls/tls.crt
-- --ingest-tls-key=/etc/syncsleuth/ingest-tls/tls.key
-{{- end }}
-{{- end }}
-{{- end -}}
-
-{{- define "syncsleuth.env" -}}
-{{- $v := (first .).Values -}}
-{{- if (last .).watches }}
-{{- range $name, $secret := dict "ARGOCD_AUTH_TOKEN" $v.watcher.argocd.tokenSecret "SYNCSLEUTH_INGEST_TOKEN" $v.watcher.ingest.tokenSecret }}
-{{- if $secret }}
-- name: {{ $name }}
-  valueFrom:
-    secretKeyRef: {name: {{ $secret | quote }}, key: token}
-{{- end }}
-{{- end }}
-{{- end }}
-{{- with $v.env }}{{ toYaml . | nindent 0 }}{{ end }}
 {{- end -}}
