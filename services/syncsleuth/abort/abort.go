@@ -92,14 +92,11 @@ func (p *Plan) Objects() []locate.Object {
 
 // Execute deletes the very objects that were planned, never later ones of the same name, and reports each step.
 func (p *Plan) Execute(ctx context.Context, report func(string)) error {
-	if run := p.Run; run != nil {
-		// The UID makes the patch fail on another object.
-		patch := fmt.Sprintf(`{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, run.UID, engines.AbortedAnnotation)
-		_, err := locate.Resource(p.client, run.Kind, run.Namespace).Patch(ctx, run.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-		if apierrors.IsForbidden(err) {
-			report("You may not annotate " + run.String() + ", so it will show as deleted, not as cancelled.")
+	if p.Run != nil {
+		if err := p.mark(ctx, `"true"`); apierrors.IsForbidden(err) {
+			report("You may not annotate " + p.Run.String() + ", so it will show as deleted, not as cancelled.")
 		} else if err != nil && !gone(err) && !apierrors.IsInvalid(err) {
-			return fmt.Errorf("annotate %s: %w", run, err)
+			return fmt.Errorf("annotate %s: %w", p.Run, err)
 		}
 	}
 	var errs error
@@ -114,13 +111,21 @@ func (p *Plan) Execute(ctx context.Context, report func(string)) error {
 		case gone(err):
 			report(object.String() + " was already gone")
 		case i == 0 && p.Run != nil:
-			// A run that goes on must keep what it needs.
+			// A run that goes on keeps its helpers, and loses the mark that would excuse a later kill.
+			_ = p.mark(ctx, "null")
 			return fmt.Errorf("delete %s: %w", object, err)
 		default:
 			errs = errors.Join(errs, fmt.Errorf("delete %s: %w", object, err))
 		}
 	}
 	return errs
+}
+
+// mark sets the annotation that tells the watcher of the abort. The UID makes it fail on another object.
+func (p *Plan) mark(ctx context.Context, value string) error {
+	patch := fmt.Sprintf(`{"metadata":{"uid":%q,"annotations":{%q:%s}}}`, p.Run.UID, engines.AbortedAnnotation, value)
+	_, err := locate.Resource(p.client, p.Run.Kind, p.Run.Namespace).Patch(ctx, p.Run.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	return err
 }
 
 func gone(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsConflict(err) }

@@ -34,6 +34,8 @@ type shownStep struct {
 	status, latest v1.StepStatus
 	changed        time.Time
 	pending        []string
+	// pod is the first that was heard from. The lines of any other bear its name.
+	pod string
 }
 
 // NewText returns a Printer for people.
@@ -68,6 +70,8 @@ func (t *Text) Event(e event.Event, now time.Time) error {
 			text := termtext.Clean(line.GetText())
 			if line.GetEvent() {
 				text = t.style.Paint(termtext.Yellow, text)
+			} else if shown.pod = cmp.Or(shown.pod, data.GetPod()); data.GetPod() != "" && data.GetPod() != shown.pod {
+				text = t.style.Paint(termtext.Dim, termtext.Clean(data.GetPod())+": ") + text
 			}
 			shown.pending, shown.changed = append(shown.pending, t.row(line.GetTime(), termtext.Dim, "|", text)), now
 		}

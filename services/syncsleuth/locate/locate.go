@@ -45,7 +45,7 @@ func Parse(text, namespace string) (Ref, error) {
 			ref.Namespace = prefix
 		}
 	}
-	if ref.Name == "" || strings.Contains(ref.Name, "/") {
+	if ref.Name == "" || strings.Contains(ref.Name, "/") || strings.HasPrefix(text, "/") {
 		return ref, fmt.Errorf("%q does not name a run: write NAME, NAMESPACE/NAME or KIND/NAME", text)
 	}
 	return ref, nil

@@ -2,7 +2,7 @@ package engines
 
 import (
 	"cmp"
-	"time"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -25,11 +25,21 @@ func (r *tracked) outcome(state engine.State) *engine.Outcome {
 	switch {
 	case r.requested:
 		return engine.Ended(engine.Failure(engine.Cancelled, "Aborted", "The "+kind+" was deleted by syncsleuth abort", r.deleting))
-	case outcome != nil && outcome.At.Before(r.deleting.Truncate(time.Second)):
+	case outcome != nil && r.podWentFirst(outcome):
 		return outcome
 	default:
 		return engine.Ended(engine.Failure(engine.Deleted, kind+"Deleted", "The "+kind+" was deleted before it had finished", r.deleting))
 	}
+}
+
+// podWentFirst keeps the watcher's clock out of it. A background delete has no time but that, so versions decide.
+func (r *tracked) podWentFirst(outcome *engine.Outcome) bool {
+	if r.object.GetDeletingSince() != nil {
+		return outcome.At.Before(r.deleting)
+	}
+	return slices.ContainsFunc(r.members, func(m *member) bool {
+		return m.Name == outcome.Failure.GetPod() && m.DeletingVersion < r.object.GetResourceVersion()
+	})
 }
 
 // conclude makes the run final. Steps that were not reached stay queued: the analyzer may know more of them.
@@ -57,6 +67,8 @@ func (r *tracked) conclude(run *v1.Run, outcome *engine.Outcome) {
 			step.Status, step.FinishedAt = engine.Aborted, run.GetFinishedAt()
 			if failure.GetCause() == engine.Deadline {
 				step.Status = engine.TimedOut
+			} else if failure.GetCause() == engine.CannotStart && step.GetRef() == failure.GetStep() {
+				step.Status = engine.Failed
 			}
 		}
 	}

@@ -48,7 +48,7 @@ type offer struct {
 }
 
 func (t *Translator) offerLogs(r *tracked) {
-	if t.Follow == nil || r.root().last == nil {
+	if t.Follow == nil || r.root().object == nil {
 		return
 	}
 	for _, m := range r.members {

@@ -37,6 +37,9 @@ func (t *Translator) readPod(in *observe.Input) error {
 	if in.Type == observe.Vanished {
 		m.Deleting = cmp.Or(m.Deleting, t.now)
 	} else if err := m.Update(in); err != nil {
+		if m.UID == "" {
+			t.drop(m)
+		}
 		return err
 	}
 	slices.SortFunc(r.members, func(a, b *member) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })

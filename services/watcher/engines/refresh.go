@@ -35,7 +35,7 @@ func (t *Translator) refresh(r *tracked, why trigger) {
 	case r.whole != nil:
 		t.refresh(r.whole, trigger{key: event.Hash(r.uid, version(r.object), why.key), listed: why.listed})
 	// A run that ended long ago must not seem to be under way while the list of its pods is awaited.
-	case t.listing && r.stated == 0 && !r.final && !r.ending.IsZero() && r.deleting.IsZero():
+	case why.listed && r.stated == 0 && !r.final && !r.ending.IsZero() && r.deleting.IsZero():
 	default:
 		t.state(r, why)
 	}
@@ -57,7 +57,12 @@ func (t *Translator) advance(r *tracked, why trigger) {
 	if r.ending.IsZero() {
 		r.ending = t.now
 	}
-	if until := r.ending.Add(state.Patience); state.Patience > 0 && !why.impatient && (t.listing || t.now.Before(until)) {
+	if why.listed && state.Patience <= engine.WatchLag {
+		// Once the lists are in, no watch is behind.
+		state.Patience = 0
+	}
+	unlisted := t.listing && (why.listed || state.Patience > 0)
+	if until := r.ending.Add(state.Patience); !why.impatient && (unlisted || t.now.Before(until)) {
 		run.PredictedStatus = outcome.Status
 		r.last = run
 		t.alarm(r, until)

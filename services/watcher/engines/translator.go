@@ -3,8 +3,6 @@
 package engines
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -139,37 +137,6 @@ func (t *Translator) claim(r *tracked, meta *observe.Meta) {
 	t.release(r)
 }
 
-// alarm has the run looked at again, in place of any earlier wish.
-func (t *Translator) alarm(r *tracked, at time.Time) {
-	t.due[r], t.next = at, engine.Earliest(t.next, at)
-}
-
-// ring attends to the alarms that are due, or to all of them.
-func (t *Translator) ring(everything bool) {
-	if !everything && (t.listing || t.next.IsZero() || t.now.Before(t.next)) {
-		return
-	}
-	t.next = time.Time{}
-	// Parts go first, as their ends bear on the whole. The rest of the order only makes a replay repeatable.
-	for _, r := range slices.SortedFunc(maps.Keys(t.due), func(a, b *tracked) int {
-		return cmp.Or(len(a.parts)-len(b.parts), t.due[a].Compare(t.due[b]), cmp.Compare(a.uid, b.uid))
-	}) {
-		at, set := t.due[r]
-		switch {
-		case !set:
-		case !everything && t.now.Before(at):
-			t.next = engine.Earliest(t.next, at)
-		case !r.final:
-			delete(t.due, r)
-			t.refresh(r, trigger{listed: r.listed, impatient: everything})
-		case r.object.GetGone():
-			t.forget(r)
-		default:
-			t.release(r)
-		}
-	}
-}
-
 // release frees all but what it takes to state a finished run again.
 func (t *Translator) release(r *tracked) {
 	for _, m := range r.members {
@@ -182,6 +149,8 @@ func (t *Translator) release(r *tracked) {
 func (t *Translator) forget(r *tracked) {
 	t.release(r)
 	delete(t.runs, r.uid)
+	// Its parts may outlive it, and must not bring it back.
+	r.object = nil
 	if whole := r.whole; whole != nil && !whole.claimed {
 		if whole.parts = slices.DeleteFunc(whole.parts, func(part *tracked) bool { return part == r }); len(whole.parts) == 0 {
 			t.forget(whole)

@@ -67,7 +67,7 @@ func (t *Translator) warn(w warning) bool {
 	} else {
 		r = m.run
 	}
-	if r == nil || r.last == nil || r.root().last == nil {
+	if r == nil || r.last == nil || r.root().object == nil {
 		return false
 	}
 	root := r.root()

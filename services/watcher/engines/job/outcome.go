@@ -92,6 +92,8 @@ func (r *Run) outcome(scene engine.Scene) (*engine.Outcome, time.Duration) {
 		return engine.Passed(t.finished), 0
 	case len(t.own) > r.backoffLimit:
 		return engine.Ended(last(t.own)), 0
+	case len(t.own)+len(t.deleted) > r.backoffLimit && t.live == 0:
+		return engine.Ended(last(t.deleted)), 0
 	default:
 		return nil, patience
 	}

@@ -1,0 +1,90 @@
+package runstories
+
+import (
+	"context"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/syncsleuth/syncsleuth/services/analyzer/runs"
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+	"github.com/syncsleuth/syncsleuth/services/watcher/recording"
+)
+
+// Each kind has a watch of its own, so only the order within a kind can be relied on.
+func TestRecordedRunsEndTheSameWhenWatchesLag(t *testing.T) {
+	t.Parallel()
+	for name, want := range map[string][]string{
+		"workflows-cleaned-up":     {"passed ", "failed step-failed"},
+		"workflow-pruned-mid-step": {"aborted deleted"},
+		"namespace-pruned":         {"aborted deleted"},
+		"deleted-by-a-person":      {"aborted deleted"},
+		"deadline-exceeded":        {"failed deadline"},
+		"evicted":                  {"aborted evicted"},
+		"out-of-memory":            {"failed out-of-memory"},
+		"job-protected":            {"passed "},
+	} {
+		inputs := recorded(t, name+"-argocd3")
+		for seed := range uint64(20) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			lag := map[string]time.Duration{}
+			for _, kind := range engines.New().Kinds() {
+				lag[kind.Kind] = time.Duration(random.Int64N(int64(1500 * time.Millisecond)))
+			}
+			var lagged []*observe.Input
+			for _, in := range inputs {
+				late := *in
+				late.Time = in.Time.Add(lag[in.Meta.Kind])
+				lagged = append(lagged, &late)
+			}
+			slices.SortStableFunc(lagged, func(a, b *observe.Input) int { return a.Time.Compare(b.Time) })
+
+			var ends []string
+			for _, result := range tell(t, lagged).results {
+				if runs.Final(result) {
+					ends = append(ends, termtext.Word(result.GetStatus(), "RUN_STATUS_")+" "+
+						strings.TrimPrefix(termtext.Word(result.GetFailure().GetCause(), "FAILURE_CAUSE_"), "unspecified"))
+				}
+			}
+			assert.Equal(t, want, ends, "%s, seed %d", name, seed)
+		}
+	}
+}
+
+func TestReplicasGiveTheirFactsTheSameIDs(t *testing.T) {
+	t.Parallel()
+	var ids [2][]string
+	for replica := range ids {
+		inputs := recorded(t, "deleted-by-a-person-argocd3")
+		for _, in := range inputs {
+			in.Time = in.Time.Add(time.Duration(replica) * 1234 * time.Millisecond)
+		}
+		for _, fact := range tell(t, inputs).facts {
+			ids[replica] = append(ids[replica], fact.ID)
+		}
+	}
+	assert.NotEmpty(t, ids[0])
+	assert.Equal(t, ids[0], ids[1])
+}
+
+func recorded(t *testing.T, name string) (inputs []*observe.Input) {
+	t.Helper()
+	source := recording.Open(filepath.Join("../../../testdata/recordings", name, "watch.jsonl.gz"))
+	require.NoError(t, source(context.Background(), func(in *observe.Input) error {
+		if in.Meta != nil && slices.ContainsFunc(engines.New().Kinds(), in.Meta.Is) {
+			kept := *in
+			kept.Raw = slices.Clone(in.Raw)
+			inputs = append(inputs, &kept)
+		}
+		return nil
+	}))
+	return inputs
+}
