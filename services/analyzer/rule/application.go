@@ -27,6 +27,12 @@ func (c *Context) DurationFor(name string, app *world.Application) time.Duration
 	return c.Duration(name, c.selectable(app)...)
 }
 
+// EnabledFor reports whether the rule is on for an Application. The fold asks that of each claim, so only a rule that
+// makes one claim for many needs it.
+func (c *Context) EnabledFor(app *world.Application) bool {
+	return c.Rule.Settings(c.World.Settings, c.selectable(app)).Enabled()
+}
+
 func (c *Context) selectable(app *world.Application) []*v1.ApplicationRef {
 	if len(c.World.Settings.Rules) == 0 {
 		return nil

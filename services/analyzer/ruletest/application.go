@@ -57,6 +57,9 @@ func (a *App) Show() {
 func (a *App) Declares(objects ...*Object) {
 	ref := a.State.GetObject().GetRef()
 	groups := []*v1.ResourceGroup{{Kind: "ConfigMap", Namespace: Namespace, Names: []string{ref.GetName()}}}
+	if ref.GetNamespace() != "argocd" {
+		groups[0].Namespace = ref.GetNamespace() // Namesakes must not share it.
+	}
 	for _, object := range objects {
 		of := object.Ref()
 		groups = append(groups, &v1.ResourceGroup{Group: of.GetGroup(), Kind: of.GetKind(), Namespace: of.GetNamespace(), Names: []string{of.GetName()}})

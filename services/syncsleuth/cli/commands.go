@@ -37,6 +37,7 @@ func addCommands(root *cobra.Command, g *globals) {
 		newDoctorCommand(g),
 		newConfigCommand(g),
 		newNotifyCommand(g),
+		newRulesCommand(g),
 		newVersionCommand(g),
 	)
 }

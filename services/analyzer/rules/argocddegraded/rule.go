@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rules/internal/outage"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
@@ -29,6 +28,10 @@ type cutOff struct {
 	Since   time.Time
 	Fact    world.Fact
 	Message string
+	// GaveUp is true when all that is left of the outage is an operation that it made fail.
+	GaveUp bool `json:",omitempty"`
+	// Limit is how long the error had to last, and is zero until it has.
+	Limit time.Duration `json:",omitempty"`
 }
 
 func check(c *rule.Context) {
@@ -37,52 +40,54 @@ func check(c *rule.Context) {
 		checkApplication(c)
 	case world.KindApplicationSet:
 		checkSet(c)
-	default:
+	case world.KindInstance:
 		checkController(c)
+	default:
+		checkOutage(c)
 	}
 }
 
-// persists notes a connection error, and returns it once it has lasted for a time.
-func persists(c *rule.Context, now cutOff, limit time.Duration) *cutOff {
-	known := rule.Remember[cutOff](c, c.Subject)
-	if known.Outage != now.Outage {
-		if !known.Since.IsZero() {
-			now.Since = known.Since
-		}
-		*known = now
+// note brings the subject's memory in line with the error that it reports now, if any. Once that has lasted, the
+// subject is one of the outage's victims.
+func note(c *rule.Context, now cutOff, limit time.Duration) {
+	known := rule.Recall[cutOff](c, c.Subject)
+	if known != nil && known.Outage == now.Outage {
+		now.Since, now.Fact, now.Message = known.Since, known.Fact, known.Message
+	} else if known != nil {
+		now.Since = known.Since
 	}
-	if !c.Reached(known.Since.Add(limit)) {
-		return nil
+	if now.Outage.Exists() && c.Reached(now.Since.Add(limit)) {
+		now.Limit = limit
 	}
-	return known
+	if known != nil && known.Limit > 0 && *known != now {
+		tell(c, known.Outage)
+	}
+	if now.Limit > 0 && (known == nil || *known != now) {
+		tell(c, now.Outage)
+	}
+	if now.Outage.Exists() {
+		*rule.Remember[cutOff](c, c.Subject) = now
+	} else {
+		c.Forget()
+	}
 }
 
 func checkApplication(c *rule.Context) {
 	app := c.Application()
-	if app == nil || app.Gone() {
-		c.Forget()
+	if app == nil {
 		return
 	}
 	var now cutOff
-	down, condition := outage.Of(c.World, app)
-	if down.Exists() {
-		now = cutOff{down, rule.When(condition.GetSince(), app.Last), app.Last, condition.GetMessage()}
+	if down, condition := outage.Of(c.World, app); down.Exists() {
+		now = cutOff{Outage: down, Since: rule.When(condition.GetSince(), app.Last), Fact: app.Last, Message: condition.GetMessage()}
 	} else if down = heldUp(c, app); down.Exists() {
-		now = cutOff{down, rule.SyncEnded(app.Sync), app.Sync.Last, app.Sync.GetMessage()}
-	} else {
-		c.Forget()
+		now = cutOff{Outage: down, Since: rule.SyncEnded(app.Sync), Fact: app.Sync.Last, Message: app.Sync.GetMessage(), GaveUp: !app.Sync.Running()}
+	}
+	if !now.Outage.Exists() || app.Gone() || !c.EnabledFor(app) {
+		note(c, cutOff{}, 0)
 		return
 	}
-	limit := c.DurationFor("for", app)
-	if known := persists(c, now, limit); known != nil {
-		claim := known.claim("Application "+rule.AppPath(app), c.World.InstanceNamespace(app), limit)
-		claim.Applications = []*v1.ApplicationRef{c.World.Ref(app)}
-		claim.Absorbs = append(claim.Absorbs, rule.Symptoms(c.Subject, "sync-failed", "sync-stuck")...)
-		if condition == nil && !app.Sync.Running() {
-			gaveUp(&claim, app, known)
-		}
-		c.Claim(claim)
-	}
+	note(c, now, max(c.DurationFor("for", app), time.Second))
 }
 
 // heldUp returns the outage that an operation is retrying against, or that it gave up on. Auto-sync does not try that
@@ -99,21 +104,14 @@ func heldUp(c *rule.Context, app *world.Application) outage.Outage {
 }
 
 func checkSet(c *rule.Context) {
-	set := c.World.ApplicationSets[c.Subject]
-	if set == nil || set.State.GetObject().GetGone() || outage.SetError(set) == nil {
-		c.Forget()
-		return
+	var now cutOff
+	if set := c.World.ApplicationSets[c.Subject]; set != nil && !set.State.GetObject().GetGone() {
+		if condition := outage.SetError(set); condition != nil {
+			now = cutOff{
+				Outage: outage.OfSet(c.World, c.Subject, condition.GetMessage()),
+				Since:  rule.When(condition.GetSince(), set.Last), Fact: set.Last, Message: condition.GetMessage(),
+			}
+		}
 	}
-	condition, ref := outage.SetError(set), set.State.GetObject().GetRef()
-	down := outage.OfSet(c.World, c.Subject, condition.GetMessage())
-	if !down.Exists() {
-		c.Forget()
-		return
-	}
-	limit := c.Duration("for")
-	if known := persists(c, cutOff{down, rule.When(condition.GetSince(), set.Last), set.Last, condition.GetMessage()}, limit); known != nil {
-		claim := known.claim(rule.Object(ref), ref.GetNamespace(), limit)
-		claim.Affected = []*v1.ObjectRef{ref}
-		c.Claim(claim)
-	}
+	note(c, now, max(c.Duration("for"), time.Second))
 }

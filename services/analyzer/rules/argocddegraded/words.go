@@ -13,8 +13,8 @@ import (
 // linger bridges one comparison that gets through, or is answered from a cache.
 const linger = time.Minute
 
-// claim counts as one, so that its finding counts those who are cut off.
-func (o *cutOff) claim(who, instance string, limit time.Duration) rule.Claim {
+// claim words an outage by one of its victims.
+func (o *cutOff) claim(who, instance string, others int) rule.Claim {
 	claim := rule.Claim{
 		Key: string(o.Outage.Scope()), Since: o.Since, Linger: linger,
 		Cause: "repository-unreachable", Severity: rule.Warning, Confidence: rule.Proven, Fixed: "Argo CD reaches it again.",
@@ -40,8 +40,7 @@ func (o *cutOff) claim(who, instance string, limit time.Duration) rule.Claim {
 		}
 		claim.Fix.Snippet = "argocd cluster list\n"
 	}
-	outageText := fmt.Sprintf("Argo CD has not reached %s for more than %s", o.what(), rule.Span(limit))
-	claim.Summary, claim.Plural = outageText+", which holds up "+who, outageText+", which holds up "+who+" and others, {count} in all"
+	claim.Summary = fmt.Sprintf("Argo CD has not reached %s for more than %s, which holds up %s%s", o.what(), rule.Span(o.Limit), who, andOthers(others))
 	return claim
 }
 
@@ -56,10 +55,17 @@ func (o *cutOff) what() string {
 	}
 }
 
-func gaveUp(claim *rule.Claim, app *world.Application, o *cutOff) {
-	claim.Summary = fmt.Sprintf("Application %s gave up its sync when %s could not be reached, and auto-sync will not try that revision again", rule.AppPath(app), o.what())
-	claim.Plural = claim.Summary + " ({count} are held up in all)"
-	claim.Fixed = "The Application has synced."
+func andOthers(count int) string {
+	if count == 0 {
+		return ""
+	}
+	return " and " + rule.Some(count, "other")
+}
+
+func gaveUp(claim *rule.Claim, app *world.Application, o *cutOff, others int) {
+	claim.Summary = fmt.Sprintf("Application %s%s gave up syncing when %s could not be reached, and auto-sync will not try that revision again",
+		rule.AppPath(app), andOthers(others), o.what())
+	claim.Fixed = "What it held up has synced."
 	claim.Fix = &v1.Fix{
 		Steps:       []string{"Once " + o.what() + " answers, sync again:", "To outlast such outages, raise spec.syncPolicy.retry.limit."},
 		SnippetStep: 1, Snippet: "argocd app sync " + rule.AppPath(app) + "\n",

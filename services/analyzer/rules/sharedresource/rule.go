@@ -33,6 +33,9 @@ type sharing struct {
 type sighting struct {
 	First   world.Fact
 	Warning *v1.Evidence `json:",omitempty"`
+	// Moving says that it once looked like a move, and Agreed when it stopped doing so.
+	Moving bool      `json:",omitempty"`
+	Agreed time.Time `json:",omitzero"`
 }
 
 type sightings struct{ ByKey map[string]*sighting }
@@ -116,6 +119,21 @@ func (s *sharing) moving() bool {
 	return false
 }
 
+// wait returns how long to hold the claim back. An Application's new revision is stated just before what it declares
+// there, so agreement must settle too.
+func (s *sighting) wait(moving bool, now time.Time, limit time.Duration) time.Duration {
+	switch {
+	case moving:
+		s.Moving, s.Agreed = true, time.Time{}
+		return limit
+	case !s.Moving:
+		return 0
+	case s.Agreed.IsZero():
+		s.Agreed = now
+	}
+	return min(limit, s.Agreed.Add(rule.Settle).Sub(s.First.Time))
+}
+
 func (s *sharing) claim(c *rule.Context, seen *sighting) rule.Claim {
 	claim := rule.Claim{
 		Key: s.key, Since: seen.First.Time, Cause: "declared-twice", Severity: rule.Warning, Confidence: rule.Proven,
@@ -139,9 +157,7 @@ func (s *sharing) claim(c *rule.Context, seen *sighting) rule.Claim {
 		claim.Applications = append(claim.Applications, c.World.Ref(app))
 		claim.Absorbs = append(claim.Absorbs, rule.Symptom{Rule: "sync-loop", Scope: app.Subject})
 	}
-	if s.moving() {
-		claim.For = c.Duration("move", claim.Applications...)
-	}
+	claim.For = seen.wait(s.moving(), c.World.Latest, c.Duration("move", claim.Applications...))
 	both := "both"
 	if len(names) > 2 {
 		both = "all"

@@ -23,7 +23,8 @@ var Rule = rule.Rule{
 	Durations: map[string]time.Duration{"hook": 2 * time.Minute, "operation": 30 * time.Minute}, Check: check,
 }
 
-// excuse is remembered of an operation that has waited for a person or a connection. That time does not count.
+// excuse is remembered of an operation that has waited for a person, a connection or a hook's start.
+// That time does not count.
 type excuse struct {
 	SyncID string
 	// Ended is zero while it waits.
@@ -40,7 +41,7 @@ func check(c *rule.Context) {
 	hooks := runningHooks(c, app)
 	since, excused := clock(c, app, hooks)
 	for _, hook := range hooks {
-		if failure := hook.run.GetFailure(); failure.GetCause() == v1.FailureCause_FAILURE_CAUSE_CANNOT_START {
+		if failure := hook.run.GetFailure(); hook.blocked() {
 			began := app.Sync.GetStartedAt().AsTime()
 			if failure.GetTime() != nil {
 				began = world.Later(began, failure.GetTime().AsTime())
@@ -60,6 +61,10 @@ type hook struct {
 	subject world.Subject
 	run     *world.Run
 	phase   string
+}
+
+func (h hook) blocked() bool {
+	return h.run.GetFailure().GetCause() == v1.FailureCause_FAILURE_CAUSE_CANNOT_START
 }
 
 func running(result *v1.ResourceResult) bool {
@@ -88,8 +93,8 @@ func runningHooks(c *rule.Context, app *world.Application) []hook {
 // clock returns since when the operation has had no excuse, and whether it has one now.
 func clock(c *rule.Context, app *world.Application, hooks []hook) (since time.Time, excused bool) {
 	sync := app.Sync
-	paused := func(h hook) bool { return h.run.GetStatus() == v1.RunStatus_RUN_STATUS_PAUSED }
-	if slices.ContainsFunc(hooks, paused) || awaitsPerson(c, app) || sync.GetRetryCount() > 0 && outage.OfSync(c.World, app, sync).Exists() {
+	waiting := func(h hook) bool { return h.blocked() || h.run.GetStatus() == v1.RunStatus_RUN_STATUS_PAUSED }
+	if slices.ContainsFunc(hooks, waiting) || awaitsPerson(c, app) || sync.GetRetryCount() > 0 && outage.OfSync(c.World, app, sync).Exists() {
 		*rule.Remember[excuse](c, c.Subject) = excuse{SyncID: sync.GetId()}
 		return time.Time{}, true
 	}

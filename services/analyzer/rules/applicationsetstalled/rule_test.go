@@ -1,0 +1,74 @@
+package applicationsetstalled_test
+
+import (
+	"testing"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
+	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
+)
+
+const (
+	failing = "applicationset-stalled/generator-error "
+	ignored = "applicationset-stalled/not-reconciled "
+	refused = `error retrieving Git files: rpc error: Get "https://git.example.com/mono.git/info/refs": dial tcp 192.0.2.1:443: connect: connection refused`
+)
+
+func TestWhetherTheSetGenerates(t *testing.T) {
+	TellTales(t, rules.All(), []Tale{
+		{Name: "an error whose message keeps changing, until it is mended", Story: func(s *Story) {
+			set := s.Set("tenants")
+			set.Fails("no folder /tmp/1")
+			s.At("40s")
+			set.Fails("no folder /tmp/2")
+			s.At("5m")
+			set.Succeeds()
+			s.Until("6m")
+		}, Want: []string{"1m0s opened " + failing + "warning proven", "5m15s resolved " + failing + "fixed"}, Says: []string{"no folder /tmp/2"}},
+		{Name: "no controller looks at it, and it is deleted", Story: func(s *Story) {
+			set := s.Set("tenants")
+			s.At("5m")
+			set.State.Object.Gone = true
+			set.Show()
+		}, Want: []string{"1m0s opened " + ignored + "warning proven", "5m0s resolved " + ignored + "quiet"}},
+		{Name: "one look at an old error", Story: func(s *Story) {
+			before := s.Stamp(Hub)
+			s.At("1h").Look(func() {
+				set := s.Set("tenants")
+				set.State.Conditions = []*v1.Condition{{Type: "ErrorOccurred", Status: "True", Since: before}}
+				set.Show()
+			})
+		}, Want: []string{"1h0m0s opened " + failing + "warning proven"}},
+		{Name: "a new set cannot connect, which turns out to be an outage", Story: func(s *Story) {
+			s.Set("tenants").Fails(refused)
+			s.Until("11m")
+		}, Want: []string{
+			"1m0s opened " + failing + "warning proven", "10m0s opened argocd-degraded/repository-unreachable warning proven", "10m0s resolved " + failing + "superseded",
+		}},
+		{Name: "look-alike: a short outage, and the retry 3 min later", Story: func(s *Story) {
+			set := s.Set("tenants")
+			set.Succeeds()
+			s.At("1h")
+			set.Fails(refused)
+			s.After("3m")
+			set.Succeeds()
+			s.Until("2h")
+		}},
+		{Name: "look-alike: a first pass that takes minutes", Story: func(s *Story) {
+			set := s.Set("tenants")
+			for range 5 {
+				s.After("40s")
+				set.Makes(1)
+			}
+			set.Succeeds()
+			s.Until("1h")
+		}},
+		{Name: "look-alike: an error that the next pass does not repeat", Story: func(s *Story) {
+			set := s.Set("tenants")
+			set.Fails("the object has been modified")
+			s.At("20s")
+			set.Succeeds()
+			s.Until("1h")
+		}},
+	})
+}

@@ -1,0 +1,84 @@
+package sharedresource_test
+
+import (
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
+	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
+	"testing"
+)
+
+const shared = "shared-resource/declared-twice "
+
+func pair(s *Story, options ...AppOption) (a, b *App, object *Object) {
+	a, b = s.App("one", SelfHealing, AtRevision), s.App("two", append(options, SelfHealing, AtRevision)...)
+	object = s.Object("Service", "web", Unseen)
+	a.Declares(object)
+	s.At("10s")
+	return a, b, object
+}
+
+func fight(s *Story, object *Object, apps ...*App) {
+	for range 4 {
+		for _, app := range apps {
+			s.After("5s")
+			app.Heals(object, "configured")
+			app.Settles()
+		}
+	}
+}
+
+func TestWhoDeclaresTheObject(t *testing.T) {
+	TellTales(t, rules.All(), []Tale{
+		{Name: "both do and take turns, until one drops it", Story: func(s *Story) {
+			a, b, object := pair(s)
+			b.Declares(object)
+			fight(s, object, a, b)
+			s.At("2m")
+			b.Declares()
+			a.Heals(object, "configured")
+			a.Settles()
+			s.Until("1h")
+		}, Want: []string{"10s opened " + shared + "warning proven", "2m15s resolved " + shared + "fixed"}, Says: []string{"argocd/one and argocd/two both declare Service tests/web"}},
+		{Name: "three do, and the first is deleted", Story: func(s *Story) {
+			a, b, object := pair(s)
+			b.Declares(object)
+			s.App("zed", AtRevision).Declares(object)
+			s.At("1m")
+			a.Delete()
+			s.Until("2m")
+		}, Want: []string{
+			"10s opened " + shared + "warning proven", "10s opened " + shared + "warning proven", "25s resolved " + shared + "fixed",
+			"1m0s opened " + shared + "warning proven", "1m15s resolved " + shared + "fixed",
+		}, Says: []string{"argocd/two and argocd/zed"}},
+		{Name: "a commit adds it to the second, and the first then reads that commit", Story: func(s *Story) {
+			a, b, object := pair(s)
+			b.State.Revisions = []string{"next"}
+			b.Show()
+			b.Declares(object)
+			s.At("2m")
+			a.State.Revisions = []string{"next"}
+			a.Show()
+			s.Until("3m")
+		}, Want: []string{"2m15s opened " + shared + "warning proven"}},
+		{Name: "look-alike: a commit moves it, and they fight until both have read that", Story: func(s *Story) {
+			a, b, object := pair(s)
+			b.State.Revisions = []string{"next"}
+			b.Show()
+			b.Declares(object)
+			fight(s, object, b, a)
+			s.At("3m")
+			a.State.Revisions = []string{"next"}
+			a.Show()
+			a.Declares()
+			s.Until("1h")
+		}},
+		{Name: "look-alike: they deploy to different clusters", Story: func(s *Story) {
+			_, b, object := pair(s, DeployingTo("far"))
+			b.Declares(object)
+		}},
+		{Name: "look-alike: the first is being deleted", Story: func(s *Story) {
+			a, b, object := pair(s)
+			a.Delete()
+			b.Declares(object)
+		}},
+	})
+}

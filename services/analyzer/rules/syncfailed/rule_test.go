@@ -1,0 +1,110 @@
+package syncfailed_test
+
+import (
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
+	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
+	"testing"
+)
+
+const (
+	rejected  = "sync-failed/apply-rejected "
+	hook      = "sync-failed/hook-failed "
+	render    = "sync-failed/render-error "
+	unknown   = "sync-failed/unknown "
+	immutable = `error when patching "/dev/shm/1": Deployment.apps "api" is invalid: spec.selector: field is immutable`
+	broken    = "Failed to load target state: failed to generate manifest for source 1 of 1: rpc error: code = Unknown desc = "
+)
+
+func rejects(s *Story, app *App, message string) *Sync {
+	api := s.Object("apps/Deployment", "api", Unseen)
+	app.Drifts(api)
+	return s.Sync(app, Automatic).Reports(api, "SyncFailed", message)
+}
+
+func ends(message string) func(*Story) {
+	return func(s *Story) {
+		sync := s.Sync(s.App("shop", AtRevision), Manual)
+		sync.State.Message = message
+		sync.End("Failed")
+	}
+}
+
+func TestOperationsThatFail(t *testing.T) {
+	TellTales(t, rules.All(), []Tale{
+		{Name: "twice, and it stays open while the third runs", Story: func(s *Story) {
+			app := s.App("shop")
+			rejects(s, app, immutable).End("Failed")
+			rejects(s.At("1m"), app, immutable).End("Failed")
+			third := s.At("2m").Sync(app, Manual)
+			s.At("5m")
+			third.Succeeds()
+			s.Until("6m")
+		}, Want: []string{"0s opened " + rejected + "warning proven", "1m0s updated " + rejected + "warning proven x2", "5m15s resolved " + rejected + "fixed"},
+			Says: []string{`api failed: Deployment.apps "api" is invalid`, "cannot be made in place"}},
+		{Name: "a revert leaves nothing to sync, and later drift does not bring it back", Story: func(s *Story) {
+			app := s.App("shop")
+			rejects(s, app, immutable).End("Failed")
+			s.At("1m")
+			app.Settles()
+			app.Drifts(s.At("5m").Object("Service", "web", Unseen))
+		}, Want: []string{"0s opened " + rejected + "warning proven", "1m15s resolved " + rejected + "fixed"}},
+		{Name: "a webhook is down, which is no outage of Argo CD's", Story: func(s *Story) {
+			rejects(s, s.App("shop"), `failed calling webhook "policy": dial tcp 192.0.2.1:443: connect: connection refused`).End("Failed")
+		}, Want: []string{"0s opened " + rejected + "warning proven"}, Says: []string{"Bring back the admission webhook"}},
+		{Name: "a PostSync hook, with everything Synced", Story: func(s *Story) {
+			app := s.App("shop", AtRevision)
+			job := s.Object("batch/Job", "smoke", Unseen, func(o *Object) { o.State.Hook = "PostSync" })
+			sync := s.Sync(app, Automatic).Reports(job, "Synced", "dial tcp 192.0.2.1:5432: connection refused")
+			sync.State.Results[0].HookPhase = "Failed"
+			sync.End("Failed")
+			app.Settles()
+			s.Until("1h")
+		}, Want: []string{"0s opened " + hook + "warning proven"}, Says: []string{"its PostSync hook, Job tests/smoke, failed", "logs job/smoke"}},
+		{Name: "the controller's timeout", Story: ends("Operation terminated, triggered by controller sync timeout"), Want: []string{"0s opened " + unknown + "warning proven"}},
+		{Name: "manifests that do not render", Story: ends("ComparisonError: " + broken + "helm template failed"), Want: []string{"0s opened " + render + "warning proven"}},
+		{Name: "look-alike: a person terminates it", Story: ends("Operation terminated")},
+		{Name: "look-alike: Git does not answer", Story: ends("ComparisonError: " + broken + "dial tcp 192.0.2.1:22: i/o timeout")},
+		{Name: "look-alike: the cluster does not answer", Story: func(s *Story) {
+			rejects(s, s.App("shop"), `Patch "https://far:6443/apis/apps": dial tcp 192.0.2.1:6443: i/o timeout`).End("Failed")
+		}},
+		{Name: "look-alike: a retry succeeds", Story: func(s *Story) {
+			sync := rejects(s, s.App("shop"), "the object has been modified")
+			sync.Show()
+			s.At("2m")
+			sync.State.RetryCount, sync.State.Results = 3, nil
+			sync.Succeeds()
+		}},
+		{Name: "look-alike: a dry run", Story: func(s *Story) {
+			sync := rejects(s, s.App("shop"), immutable)
+			sync.State.DryRun = true
+			sync.End("Failed")
+		}},
+	})
+}
+
+func TestComparisonsThatFail(t *testing.T) {
+	TellTales(t, rules.All(), []Tale{
+		{Name: "the message changes, an outage hides it, and then it is mended", Story: func(s *Story) {
+			app := s.App("shop")
+			app.FailsToCompare(broken + "/tmp/1/values.yaml: unexpected EOF")
+			s.At("40s")
+			app.FailsToCompare(broken + "/tmp/2/values.yaml: unexpected EOF")
+			s.At("5m")
+			app.FailsToCompare(broken + "dial tcp 192.0.2.1:22: i/o timeout")
+			s.At("8m")
+			app.Settles()
+			s.Until("9m")
+		}, Want: []string{"1m0s opened " + render + "warning proven", "8m15s resolved " + render + "fixed"}, Says: []string{"/tmp/2/values.yaml", "refresh=hard"}},
+		{Name: "not for want of manifests", Story: func(s *Story) {
+			s.App("shop").FailsToCompare("failed to calculate diff: field not declared in schema")
+			s.Until("2m")
+		}, Want: []string{"1m0s opened " + unknown + "warning proven"}},
+		{Name: "look-alike: mended within the minute", Story: func(s *Story) {
+			app := s.App("shop")
+			app.FailsToCompare(broken + "app path does not exist")
+			s.At("50s")
+			app.Settles()
+			s.Until("1h")
+		}},
+	})
+}

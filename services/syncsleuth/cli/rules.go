@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
+	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/manual"
+)
+
+func newRulesCommand(*globals) *cobra.Command {
+	var names []string
+	for _, r := range rules.All() {
+		names = append(names, r.Name)
+	}
+	return &cobra.Command{
+		Use:       "rules [RULE]",
+		Short:     "List the rules, or explain one",
+		Long:      "List the rules, or print one's page: its causes, its proof, its fix and its thresholds.",
+		Example:   "  syncsleuth rules\n  syncsleuth rules sync-loop",
+		Args:      cobra.MaximumNArgs(1),
+		ValidArgs: names,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			out := cmd.OutOrStdout()
+			if len(args) == 0 {
+				return manual.WriteList(out, rules.All(), termtext.StyleFor(out))
+			}
+			// Findings print a rule with its cause, and people paste that.
+			name, _, _ := strings.Cut(strings.ReplaceAll(args[0], ":", "/"), "/")
+			for _, r := range rules.All() {
+				if strings.EqualFold(r.Name, strings.TrimSpace(name)) {
+					return manual.WritePage(out, r, termtext.StyleFor(out))
+				}
+			}
+			return fmt.Errorf("there is no rule %q; %s", name, config.Suggest(name, names))
+		},
+	}
+}

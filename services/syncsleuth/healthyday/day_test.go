@@ -1,0 +1,76 @@
+package healthyday
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/replay"
+)
+
+// outcome is what the analyzer made of a day.
+type outcome struct {
+	// alarms has the last state of each finding that was ever above info, in order of opening.
+	alarms []*v1.Finding
+	// peak is the highest count among them.
+	peak  uint32
+	facts map[string]int
+}
+
+func live(t *testing.T, seed uint64, outage time.Duration) outcome {
+	s := newSimulation(seed)
+	s.plan(outage)
+	got, index := outcome{facts: map[string]int{}}, map[string]int{}
+	require.NoError(t, replay.Run(t.Context(), s.run, replay.Options{Partition: "default", Cluster: "hub"}, func(e event.Event) error {
+		got.facts[e.Type.Short()]++
+		if sync, ok := e.Data.(*v1.Sync); ok && e.Type == event.SyncFinished {
+			got.facts[sync.GetInitiator().String()]++
+		}
+		if f, ok := e.Data.(*v1.Finding); ok && e.Type == event.FindingOpened {
+			got.facts[f.GetRule()+"/"+f.GetCause()]++
+		}
+		if f, ok := e.Data.(*v1.Finding); ok && f.GetSeverity() > v1.Severity_SEVERITY_INFO {
+			if _, known := index[f.GetId()]; !known {
+				index[f.GetId()], got.alarms = len(got.alarms), append(got.alarms, nil)
+			}
+			got.alarms[index[f.GetId()]], got.peak = f, max(got.peak, f.GetCount())
+		}
+		return nil
+	}))
+	t.Logf("%d object versions; %v; %v", s.version, s.happened, got.facts)
+	// A day on which nothing happened would be quiet too.
+	for _, what := range []string{"hook", "echo", "move", "drift", "retry", "rollout", "confirmation", "cron", "preview", "outage"} {
+		assert.Positive(t, s.happened[what], what)
+	}
+	assert.Greater(t, got.facts["INITIATOR_AUTOMATIC"], 300)
+	assert.Greater(t, got.facts["INITIATOR_SELF_HEAL"], 100)
+	assert.Greater(t, got.facts["run.finished"], 200)
+	return got
+}
+
+func summaries(findings []*v1.Finding) (lines []string) {
+	for _, f := range findings {
+		lines = append(lines, f.GetFirstTime().AsTime().Format(time.TimeOnly)+" "+f.GetRule()+": "+f.GetSummary())
+	}
+	return lines
+}
+
+func TestAHealthyDayRaisesNothingAboveInfo(t *testing.T) {
+	t.Parallel()
+	assert.Empty(t, summaries(live(t, *seed, 2*time.Minute).alarms))
+}
+
+func TestAnHourWithoutGitIsOneFinding(t *testing.T) {
+	t.Parallel()
+	got := live(t, *seed+1, time.Hour)
+	require.Len(t, summaries(got.alarms), 1)
+	f := got.alarms[0]
+	assert.Equal(t, "argocd-degraded/repository-unreachable", f.GetRule()+"/"+f.GetCause())
+	assert.Contains(t, f.GetSummary(), "git.example.com")
+	assert.Greater(t, int(got.peak), applications, "every Application is held up, and the ApplicationSet")
+	assert.Equal(t, v1.Resolution_RESOLUTION_FIXED, f.GetResolution())
+}

@@ -1,0 +1,51 @@
+// Package manual makes the rules' pages, for the command line and for docs/rules.
+package manual
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
+)
+
+//go:generate go test . -run TestTheDocsAreFresh -update
+
+// Summary returns the first sentence of a rule's help.
+func Summary(r rule.Rule) string {
+	paragraph, _, _ := strings.Cut(r.Help, "\n")
+	if sentence, _, ok := strings.Cut(paragraph, ". "); ok {
+		return sentence + "."
+	}
+	return paragraph
+}
+
+// Page returns a rule's help in Markdown. Its thresholds come from the rule itself, so they cannot go stale.
+func Page(r rule.Rule) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "# %s\n\n%s\n", r.Name, strings.TrimSpace(r.Help))
+	if len(r.Counts)+len(r.Durations) == 0 {
+		return b.String()
+	}
+	fmt.Fprintf(&b, "\n## Thresholds\n\nThese are the defaults.\n\n```yaml\n# syncsleuth.yaml\nanalyzer:\n  rules:\n    - rule: %s\n", r.Name)
+	if len(r.Counts) > 0 {
+		b.WriteString("      counts:\n")
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Counts)) {
+		fmt.Fprintf(&b, "        %s: %d\n", name, r.Counts[name])
+	}
+	if len(r.Durations) > 0 {
+		b.WriteString("      durations:\n")
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Durations)) {
+		fmt.Fprintf(&b, "        %s: %s\n", name, short(r.Durations[name]))
+	}
+	return b.String() + "```\n"
+}
+
+// short returns 30m for 30m0s, and 1h for 1h0m0s.
+func short(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
