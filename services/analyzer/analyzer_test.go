@@ -90,7 +90,7 @@ func TestBadEventsAreSetAsideAndCounted(t *testing.T) {
 
 	r.fail("smoke")
 	r.expect("opened run-failed 1")
-	assert.Equal(t, map[string]float64{"malformed": 2, "unknown_type": 1, "foreign": 2}, r.setAside())
+	assert.Equal(t, map[string]float64{"malformed": 2, "unknown_type": 1, "foreign": 2}, metric(t, "set_aside_events_total", r.partition))
 }
 
 func TestATimeFarAheadDoesNotStopTheClock(t *testing.T) {
@@ -104,4 +104,16 @@ func TestATimeFarAheadDoesNotStopTheClock(t *testing.T) {
 	r.fail("smoke")
 	r.expect("opened run-failed 1")
 	assert.WithinDuration(t, r.now, r.stored(event.FindingsStream)[0].Time, time.Hour)
+}
+
+func TestAWatcherOfAnUnlistedPartitionIsNoticed(t *testing.T) {
+	r := newRig(t)
+	r.pass(0)
+	stray := r.fact(event.SourceReported, &v1.Heartbeat{})
+	stray.Partition = "prodcution"
+	r.publish(stray)
+	r.start(func(o *analyzer.Options) { o.Intervals.Round = 10 * time.Millisecond })
+	r.eventually(func(t *assert.CollectT) {
+		assert.Equal(t, map[string]float64{"": 1}, metric(t, "neglected_partitions"))
+	})
 }

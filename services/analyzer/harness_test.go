@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -200,17 +201,21 @@ func (r *rig) record(partition string) (rec record) {
 	return rec
 }
 
-// setAside returns the partition's count for each reason.
-func (r *rig) setAside() map[string]float64 {
+// metric returns the value of each series that has these labels first, by its last label.
+func metric(t assert.TestingT, name string, labels ...string) map[string]float64 {
 	families, err := telemetry.Registry.Gather()
-	assert.NoError(r, err)
-	counts := map[string]float64{}
+	assert.NoError(t, err)
+	values := map[string]float64{}
 	for _, family := range families {
-		for _, metric := range family.GetMetric() {
-			if family.GetName() == "syncsleuth_analyzer_set_aside_events_total" && metric.GetLabel()[0].GetValue() == r.partition {
-				counts[metric.GetLabel()[1].GetValue()] = metric.GetCounter().GetValue()
+		for _, series := range family.GetMetric() {
+			var all string
+			for _, label := range series.GetLabel() {
+				all += label.GetValue()
+			}
+			if rest, ok := strings.CutPrefix(all, strings.Join(labels, "")); ok && family.GetName() == "syncsleuth_analyzer_"+name {
+				values[rest] = series.GetCounter().GetValue() + series.GetGauge().GetValue()
 			}
 		}
 	}
-	return counts
+	return values
 }

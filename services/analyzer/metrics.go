@@ -25,12 +25,13 @@ var (
 	rulePanics    = counter("rule_panics_total", "Checks that panicked and were set aside.", "partition")
 	findingEvents = counter("finding_events_total", "Finding events published.", "rule", "severity", "type")
 
-	partitionOwned  = gauge("partition_owned", "1 while this replica works on the partition.", "partition")
-	lag             = gauge("lag_events", "Activity events stored but not yet folded.", "partition")
-	openCount       = gauge("open_findings", "Findings that are open.", "partition", "severity")
-	entities        = gauge("entities", "Applications, runs and other objects in the analyzer's model.", "partition", "kind")
-	checkpointBytes = gauge("checkpoint_bytes", "Size of the current checkpoint.", "partition")
-	checkpointTime  = gauge("checkpoint_timestamp_seconds", "When this replica last stored a checkpoint.", "partition")
+	partitionOwned      = gauge("partition_owned", "1 while this replica works on the partition.", "partition")
+	lag                 = gauge("lag_events", "Activity events stored but not yet folded.", "partition")
+	openCount           = gauge("open_findings", "Findings that are open.", "partition", "severity")
+	entities            = gauge("entities", "Applications, runs and other objects in the analyzer's model.", "partition", "kind")
+	partitionsNeglected = gauge("neglected_partitions", "Partitions that a watcher publishes to and no analyzer has ever worked on.")
+	checkpointBytes     = gauge("checkpoint_bytes", "Size of the current checkpoint.", "partition")
+	checkpointTime      = gauge("checkpoint_timestamp_seconds", "When this replica last stored a checkpoint.", "partition")
 )
 
 func counter(name, help string, labels ...string) *prometheus.CounterVec {

@@ -49,6 +49,9 @@ func (r *replica) run(ctx context.Context) (err error) {
 	}
 	defer r.peers.leave()
 	defer r.stopAll()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go r.warnOfNeglect(ctx)
 
 	ready := sync.OnceFunc(r.Ready)
 	for {

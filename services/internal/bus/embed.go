@@ -1,12 +1,14 @@
 package bus
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
-	"sync/atomic"
+	"strings"
+	"sync"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -47,14 +49,14 @@ func Embed(dir, listen string) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded NATS server: %w", err)
 	}
-	s := &Server{nats: ns, log: &serverLog{}}
+	s := &Server{nats: ns, log: &serverLog{failed: make(chan struct{})}}
 	ns.SetLogger(s.log, false, false)
 	ns.Start()
-	for !ns.ReadyForConnections(50*time.Millisecond) && s.log.fatal.Load() == nil {
+	for !ns.ReadyForConnections(50*time.Millisecond) && s.Err() == nil {
 	}
-	if fatal := s.log.fatal.Load(); fatal != nil {
+	if err := s.Err(); err != nil {
 		s.Close()
-		return nil, fmt.Errorf("start the embedded NATS server: %s", *fatal)
+		return nil, err
 	}
 	return s, nil
 }
@@ -65,12 +67,18 @@ func (s *Server) Options() Options { return Options{InProcess: s.nats} }
 // URL is where other processes connect.
 func (s *Server) URL() string { return s.nats.ClientURL() }
 
-// Err reports that the server has turned JetStream off, as it does when the disk is full.
+// Failed is closed when the server can no longer store. A stream that has met a write error, as on a full disk,
+// refuses all writes until the server starts again.
+func (s *Server) Failed() <-chan struct{} { return s.log.failed }
+
+// Err says why the server has failed, and is nil until then.
 func (s *Server) Err() error {
-	if s.nats.JetStreamEnabled() {
+	select {
+	case <-s.log.failed:
+		return s.log.err
+	default:
 		return nil
 	}
-	return errors.New("the embedded NATS server stopped storing: free some space under the data directory and start again")
 }
 
 // Close writes everything to disk and stops the server.
@@ -79,14 +87,38 @@ func (s *Server) Close() {
 	s.nats.WaitForShutdown()
 }
 
-// serverLog passes the server's log to slog. The server reports a failed start only by logging it as fatal.
-type serverLog struct{ fatal atomic.Pointer[string] }
-
-func (l *serverLog) Fatalf(format string, v ...any) {
-	l.fatal.CompareAndSwap(nil, new(fmt.Sprintf(format, v...)))
+// serverLog passes the server's log to slog. The log is also the only place where the server reports its failure.
+type serverLog struct {
+	once   sync.Once
+	failed chan struct{}
+	err    error
 }
-func (*serverLog) Errorf(format string, v ...any)  { slog.Error("NATS: " + fmt.Sprintf(format, v...)) }
-func (*serverLog) Warnf(format string, v ...any)   { slog.Warn("NATS: " + fmt.Sprintf(format, v...)) }
-func (*serverLog) Noticef(format string, v ...any) { slog.Debug("NATS: " + fmt.Sprintf(format, v...)) }
-func (*serverLog) Debugf(string, ...any)           {}
-func (*serverLog) Tracef(string, ...any)           {}
+
+func (l *serverLog) fail(format, line string) {
+	l.once.Do(func() {
+		l.err = fmt.Errorf(format, line)
+		close(l.failed)
+	})
+}
+
+func (l *serverLog) print(level slog.Level, line string) {
+	if strings.Contains(strings.ToLower(line), "critical write error") || strings.Contains(line, syscall.ENOSPC.Error()) {
+		l.fail("cannot write to the data directory; make room and start again, and what was stored is kept (%s)", line)
+	}
+	select {
+	case <-l.failed:
+		// The rest is one failure's echoes.
+		level = slog.LevelDebug
+	default:
+	}
+	slog.Log(context.Background(), level, "NATS: "+line)
+}
+
+func (l *serverLog) Fatalf(f string, v ...any) {
+	l.fail("the embedded NATS server failed: %s", fmt.Sprintf(f, v...))
+}
+func (l *serverLog) Errorf(f string, v ...any)  { l.print(slog.LevelError, fmt.Sprintf(f, v...)) }
+func (l *serverLog) Warnf(f string, v ...any)   { l.print(slog.LevelWarn, fmt.Sprintf(f, v...)) }
+func (l *serverLog) Noticef(f string, v ...any) { l.print(slog.LevelDebug, fmt.Sprintf(f, v...)) }
+func (*serverLog) Debugf(string, ...any)        {}
+func (*serverLog) Tracef(string, ...any)        {}

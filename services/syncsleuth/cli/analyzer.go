@@ -9,21 +9,23 @@ import (
 )
 
 func newAnalyzerCommand(g *globals) *cobra.Command {
+	var partition string
 	cmd := &cobra.Command{
 		Use:   "analyzer",
 		Short: "Turn the watchers' activity into findings",
 		Long: `Read the watchers' activity from NATS, and publish findings and run results.
 
-The analyzer works on the partitions that the configuration lists, or on the one named default.
-Replicas share them, and take over from one that stops.`,
+The analyzer works on the partitions that --partition and the configuration name, or else on the one
+named default. Replicas share them, and take over from one that stops.`,
 		Example: "  syncsleuth analyzer --nats-url nats://nats:4222 --http-listen :9090",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return g.serve(cmd, "analyzer", func(ctx context.Context, s service) error {
-				return analyzer.Run(ctx, analyzer.Options{Bus: s.Bus, Config: s.Config, Ready: s.Ready})
+				return analyzer.Run(ctx, analyzer.Options{Bus: s.Bus, Config: s.Config, Ready: s.Ready, Partition: partition})
 			})
 		},
 	}
 	g.serviceFlags(cmd)
+	cmd.Flags().StringVar(&partition, "partition", "", "`name` of a partition to work on, besides those in the configuration")
 	return cmd
 }

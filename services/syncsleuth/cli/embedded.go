@@ -3,10 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"os"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,7 +30,9 @@ func (g *globals) withEmbeddedNATS(cmd *cobra.Command, dir, listen string, run f
 	}
 	defer release()
 	server, err := bus.Embed(dir, listen)
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "listen") {
+		return fmt.Errorf("%w\nChoose another address with --nats-listen, or use the server that is there with --nats-url", err)
+	} else if err != nil {
 		return err
 	}
 	defer server.Close()
@@ -43,9 +46,10 @@ func (g *globals) withEmbeddedNATS(cmd *cobra.Command, dir, listen string, run f
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
 	go func() {
-		defer cancel()
-		for server.Err() == nil && ctx.Err() == nil {
-			time.Sleep(time.Second)
+		select {
+		case <-server.Failed():
+			cancel()
+		case <-ctx.Done():
 		}
 	}()
 	cmd.SetContext(ctx)
