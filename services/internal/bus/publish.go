@@ -151,7 +151,7 @@ func (b *Bus) mend(ctx context.Context, stream string, err error) error {
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return errors.Join(err, b.ensureStream(ctx, stream))
 	}
-	return explain(err)
+	return err
 }
 
 func tooLarge(err error) bool {

@@ -143,7 +143,7 @@ func (c *Cursor) open(ctx context.Context) error {
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			return errors.Join(err, c.bus.ensureStream(ctx, c.position.Stream))
 		} else if err != nil {
-			return explain(err)
+			return err
 		}
 		c.consumer, c.delivered, c.pending = consumer.CachedInfo().Name, 0, consumer.CachedInfo().NumPending
 		c.messages, err = consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullHeartbeat(pullHeartbeat),

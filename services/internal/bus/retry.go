@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/nats-io/nats.go"
 )
 
 const (
@@ -28,7 +30,7 @@ func (b *Bus) Retry(ctx context.Context, what string, try func(context.Context) 
 	var complained time.Time
 	for pause := firstPause; ; pause = min(2*pause, longPause) {
 		attempt, cancel := context.WithTimeout(ctx, RequestTimeout)
-		err := try(attempt)
+		err := explain(try(attempt))
 		cancel()
 		switch {
 		case err == nil:
@@ -45,4 +47,17 @@ func (b *Bus) Retry(ctx context.Context, what string, try func(context.Context) 
 		case <-time.After(pause):
 		}
 	}
+}
+
+// explain rewords the errors whose own text would mislead.
+func explain(err error) error {
+	switch {
+	case errors.Is(err, nats.ErrReconnectBufExceeded):
+		return nats.ErrDisconnected
+	case errors.Is(err, nats.ErrNoResponders):
+		return fmt.Errorf("%w: is JetStream enabled for this account?", err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("%w: JetStream has no leader, or this user lacks a permission", err)
+	}
+	return err
 }

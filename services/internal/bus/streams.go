@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -69,7 +68,7 @@ func (b *Bus) ensureStream(ctx context.Context, name string) error {
 		stream, err = b.JS.CreateStream(ctx, cfg)
 	}
 	if err != nil {
-		return explain(err)
+		return err
 	}
 	return checkFormat(stream.CachedInfo().Config.Metadata)
 }
@@ -85,7 +84,7 @@ func (b *Bus) KeyValue(ctx context.Context, cfg jetstream.KeyValueConfig) (jetst
 		if kv, err = b.JS.KeyValue(ctx, cfg.Bucket); errors.Is(err, jetstream.ErrBucketNotFound) {
 			kv, err = b.JS.CreateKeyValue(ctx, cfg)
 		}
-		return explain(err)
+		return err
 	})
 	return kv, err
 }
@@ -98,7 +97,7 @@ func (b *Bus) ObjectStore(ctx context.Context, cfg jetstream.ObjectStoreConfig) 
 		if store, err = b.JS.ObjectStore(ctx, cfg.Bucket); errors.Is(err, jetstream.ErrBucketNotFound) {
 			store, err = b.JS.CreateObjectStore(ctx, cfg)
 		}
-		return explain(err)
+		return err
 	})
 	return store, err
 }
@@ -109,16 +108,4 @@ func checkFormat(metadata map[string]string) error {
 		return Permanent(fmt.Errorf("it has format %s and this release reads format %s: upgrade syncsleuth", found, format))
 	}
 	return nil
-}
-
-func explain(err error) error {
-	switch {
-	case errors.Is(err, nats.ErrReconnectBufExceeded):
-		return nats.ErrDisconnected
-	case errors.Is(err, nats.ErrNoResponders):
-		return fmt.Errorf("%w: is JetStream enabled for this account?", err)
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w: JetStream has no leader, or this user lacks a permission", err)
-	}
-	return err
 }
