@@ -1,0 +1,69 @@
+//go:build bench
+
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// feed serves a fleet's lists and watches. A real API server cannot write a thousand changes a second on the cores
+// that it would share with what is measured.
+type feed struct {
+	*httptest.Server
+	version int
+	lists   map[string][][]byte
+	watches map[string]chan []byte
+}
+
+func newFeed(t *testing.T, f *fleet) *feed {
+	const backlog = 1 << 16
+	s := &feed{lists: map[string][][]byte{}, watches: map[string]chan []byte{}}
+	for c := range f.list {
+		s.lists[c.resource] = append(s.lists[c.resource], c.raw)
+		if s.watches[c.resource] == nil {
+			s.watches[c.resource] = make(chan []byte, backlog)
+		}
+	}
+	s.version, s.Server = f.version, httptest.NewServer(s)
+	t.Cleanup(func() { s.CloseClientConnections(); s.Close() })
+	return s
+}
+
+func (s *feed) kubeconfig() string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: feed, contexts: [{name: feed, context: {cluster: feed}}], clusters: [{name: feed, cluster: {server: %q}}]}`, s.URL)
+}
+
+func (s *feed) send(c change) {
+	s.watches[c.resource] <- fmt.Appendf(nil, `{"type":%q,"object":%s}`+"\n", c.kind, c.raw)
+}
+
+func (s *feed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	resource, query := path.Base(r.URL.Path), r.URL.Query()
+	switch {
+	case !strings.HasPrefix(r.URL.Path, "/api"):
+		fmt.Fprint(w, "{}")
+	case query.Has("watch"):
+		for http.NewResponseController(w).Flush() == nil {
+			select {
+			case line := <-s.watches[resource]:
+				_, _ = w.Write(line)
+			case <-r.Context().Done():
+				return
+			}
+		}
+	default:
+		items, next := s.lists[resource], ""
+		from, _ := strconv.Atoi(query.Get("continue"))
+		if limit, _ := strconv.Atoi(query.Get("limit")); limit > 0 && from+limit < len(items) {
+			items, next = items[:from+limit], strconv.Itoa(from+limit)
+		}
+		fmt.Fprintf(w, `{"metadata":{"resourceVersion":"%d","continue":%q},"items":[%s]}`, s.version, next, bytes.Join(items[from:], []byte(",")))
+	}
+}

@@ -1,0 +1,255 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+)
+
+// change is one line of a watch.
+type change struct {
+	resource string
+	kind     observe.Type
+	raw      []byte
+	// proves names the Application against which this change completes the proof of a kill.
+	proves string
+}
+
+// story is the changes that are still to come of one thing that happens.
+type story []func() change
+
+// fleet makes up a cluster's life. The same shape gives the same changes.
+type fleet struct {
+	shape
+	random       *rand.Rand
+	now          time.Time
+	version, ids int
+	apps         []*application
+	// turn is the Application that the next story is about.
+	turn int
+	// live holds the running Jobs, and previews the Applications of open pull requests, each with the oldest first.
+	live     []*job
+	previews []*application
+	stories  []story
+}
+
+type shape struct {
+	applications, runs int
+	// overlap is how many stories go on at once.
+	overlap int
+	// kills is the share of stories in which Argo CD prunes a running Job.
+	kills float64
+}
+
+func realisticFleet() shape {
+	return shape{applications: scaled(10_000), runs: scaled(2000), overlap: 20, kills: 0.002}
+}
+
+func newFleet(s shape, start time.Time) *fleet {
+	f := &fleet{shape: s, random: rand.New(rand.NewPCG(1, 2)), now: start.Add(-time.Hour), version: 2}
+	for i := range s.applications {
+		f.apps = append(f.apps, f.newApplication(fmt.Sprintf("service-%05d", i), i))
+	}
+	f.now = start
+	for range s.runs {
+		j := f.newJob()
+		j.started = start
+		f.live = append(f.live, j)
+	}
+	f.stories = make([]story, s.overlap)
+	return f
+}
+
+const applicationsPerTeam = 20
+
+func (f *fleet) newApplication(name string, n int) *application {
+	f.ids++
+	return &application{
+		name: name, namespace: fmt.Sprintf("team-%03d", n/applicationsPerTeam), id: f.ids, created: f.now,
+		sync: "Synced", health: "Healthy", phase: "Succeeded", started: f.now, finished: f.now,
+	}
+}
+
+func (f *fleet) newJob() *job {
+	f.ids += 2
+	return &job{id: f.ids - 1, namespace: f.apps[f.random.IntN(len(f.apps))].namespace, test: fmt.Sprint("smoke-", f.random.IntN(3)), created: f.now}
+}
+
+func (f *fleet) application(kind observe.Type, a *application) change {
+	f.version++
+	return change{resource: "applications", kind: kind, raw: a.json(f.version, f.now)}
+}
+
+func (f *fleet) job(kind observe.Type, j *job, ended bool) change {
+	f.version++
+	return change{resource: "jobs", kind: kind, raw: j.json(f.version, ended)}
+}
+
+func (f *fleet) pod(kind observe.Type, j *job) change {
+	f.version++
+	return change{resource: "pods", kind: kind, raw: j.podJSON(f.version)}
+}
+
+// list yields the objects that exist at the start.
+func (f *fleet) list(yield func(change) bool) {
+	more := yield(change{resource: "configmaps", kind: observe.Added, raw: []byte(settingsJSON)}) &&
+		yield(change{resource: "statefulsets", kind: observe.Added, raw: []byte(controllerJSON)})
+	for _, a := range f.apps {
+		more = more && yield(f.application(observe.Added, a))
+	}
+	for _, j := range f.live {
+		more = more && yield(f.job(observe.Added, j, false)) && yield(f.pod(observe.Added, j))
+	}
+}
+
+// next returns the change that happens at that time. The stories take turns.
+func (f *fleet) next(now time.Time) change {
+	f.now = now
+	s := f.stories[0]
+	if len(s) == 0 {
+		s = f.begin()
+	}
+	f.stories = append(f.stories[1:], s[1:])
+	return s[0]()
+}
+
+func (f *fleet) begin() story {
+	switch dice := f.random.Float64(); {
+	case dice < f.kills:
+		return f.kill(f.take())
+	case dice < 0.4:
+		return f.test()
+	case dice < 0.75:
+		return f.deploy(f.take())
+	case dice < 0.77:
+		return f.preview()
+	default:
+		// A periodic comparison, which changes only reconciledAt.
+		a := f.take()
+		return story{f.edit(a, func() { a.busy = false })}
+	}
+}
+
+func (f *fleet) take() *application {
+	for f.apps[f.turn].busy {
+		f.turn = (f.turn + 1) % len(f.apps)
+	}
+	a := f.apps[f.turn]
+	a.busy, f.turn = true, (f.turn+1)%len(f.apps)
+	return a
+}
+
+func (f *fleet) edit(a *application, edit func()) func() change {
+	return func() change { edit(); return f.application(observe.Modified, a) }
+}
+
+func (f *fleet) deploy(a *application) story {
+	return story{
+		f.edit(a, func() { a.sync = "OutOfSync" }),
+		f.edit(a, func() { a.revision, a.phase, a.started, a.healed = a.revision+1, "Running", f.now, "" }),
+		f.edit(a, func() { a.phase, a.finished = "Succeeded", f.now }),
+		f.edit(a, func() { a.sync, a.health = "Synced", "Progressing" }),
+		f.edit(a, func() { a.health, a.busy = "Healthy", false }),
+	}
+}
+
+func (f *fleet) start(j *job) story {
+	return story{
+		func() change { return f.job(observe.Added, j, false) },
+		func() change { return f.pod(observe.Added, j) },
+		func() change { j.started = f.now; return f.pod(observe.Modified, j) },
+	}
+}
+
+// test starts a run and ends the oldest, one in fifty with a failure.
+func (f *fleet) test() story {
+	fresh, old := f.newJob(), f.live[0]
+	if f.live = f.live[1:]; f.random.IntN(50) == 0 {
+		old.exit = 1
+	}
+	return append(f.start(fresh),
+		func() change {
+			old.stopped, f.live = f.now, append(f.live, fresh)
+			return f.pod(observe.Modified, old)
+		},
+		func() change { return f.job(observe.Modified, old, true) },
+		func() change { return f.job(observe.Deleted, old, true) },
+		func() change { return f.pod(observe.Deleted, old) },
+	)
+}
+
+// kill is Argo CD pruning a Job that inherited an Application's label. The report of the prune comes last.
+func (f *fleet) kill(a *application) story {
+	j := f.newJob()
+	j.namespace, j.test, j.tracked = a.namespace, a.name+"-smoke", a.name
+	return append(f.start(j),
+		f.edit(a, func() { a.sync, a.extra = "OutOfSync", j.name() }),
+		f.edit(a, func() { a.phase, a.started, a.healed = "Running", f.now, j.name() }),
+		func() change { j.deleted = f.now; return f.job(observe.Modified, j, false) },
+		func() change { return f.pod(observe.Modified, j) },
+		func() change { j.stopped, j.exit = f.now, 143; return f.pod(observe.Modified, j) },
+		func() change { return f.pod(observe.Deleted, j) },
+		func() change { return f.job(observe.Deleted, j, false) },
+		func() change {
+			c := f.edit(a, func() { a.phase, a.finished = "Succeeded", f.now })()
+			c.proves = a.name
+			return c
+		},
+		f.edit(a, func() { a.sync, a.extra, a.busy = "Synced", "", false }),
+	)
+}
+
+// preview opens a pull request's Application under a name that is never used again, and closes the oldest.
+func (f *fleet) preview() story {
+	const open = 20
+	a := f.newApplication(fmt.Sprint("preview-", f.ids), 0)
+	s := story{func() change { f.previews = append(f.previews, a); return f.application(observe.Added, a) }}
+	if len(f.previews) >= open {
+		closed := f.previews[0]
+		f.previews = f.previews[1:]
+		s = append(s, func() change { return f.application(observe.Deleted, closed) })
+	}
+	return s
+}
+
+// play is the fleet as a watcher's source: the first list, then so many changes, one each interval, with heartbeats.
+// Before each change it calls check with the number of those that went before.
+func (f *fleet) play(changes int, interval time.Duration, check func(done int)) observe.Source {
+	const heartbeat = 5 * time.Second
+	return func(_ context.Context, yield func(*observe.Input) error) error {
+		feed := func(c change, listed bool) error {
+			in, err := observe.NewObject(f.now, c.kind, c.raw)
+			if err != nil {
+				return err
+			}
+			in.Listed = listed
+			return yield(in)
+		}
+		for c := range f.list {
+			if err := feed(c, true); err != nil {
+				return err
+			}
+		}
+		var beat time.Time
+		for done := range changes {
+			check(done)
+			if f.now.Sub(beat) >= heartbeat {
+				beat = f.now
+				if err := yield(&observe.Input{Time: f.now, Type: observe.Bookmark, Marker: &v1.Heartbeat{Synced: true}}); err != nil {
+					return err
+				}
+			}
+			if err := feed(f.next(f.now.Add(interval)), false); err != nil {
+				return err
+			}
+		}
+		check(changes)
+		return nil
+	}
+}

@@ -1,0 +1,105 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"runtime/pprof"
+	"strings"
+	"syscall"
+	"testing"
+	"text/tabwriter"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/cli"
+	"github.com/syncsleuth/syncsleuth/tests/cluster"
+	"github.com/syncsleuth/syncsleuth/tests/internal/stack"
+)
+
+var (
+	scale    = flag.Float64("scale", 1, "multiply the fleet and the amount of work by this")
+	rounds   = flag.Int("rounds", 3, "how often to measure the throughput, of which the median counts")
+	profiles = flag.String("profiles", "", "write each service's CPU and heap profile to this directory; the memory figures are then too high")
+)
+
+func scaled(n int) int { return max(int(float64(n)**scale), 1) }
+
+// roleVariable turns the test binary into one of the roles, so that a baseline runs as a process like the services.
+const roleVariable = "BENCH_ROLE"
+
+var roles = map[string]func(ctx context.Context, args []string) error{"decode": decodeOnly, "relay": relay, "profile": profiled}
+
+func TestMain(m *testing.M) {
+	if role := roles[os.Getenv(roleVariable)]; role != nil {
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+		defer stop()
+		if err := role(ctx, os.Args[1:]); err != nil {
+			panic(err)
+		}
+		return
+	}
+	stack.Main(m)
+	if len(rows) > 0 {
+		fmt.Printf("\n%s, %d cores, %s, scale %g\n\n", processor(), runtime.NumCPU(), runtime.Version(), *scale)
+		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		fmt.Fprintf(table, "MEASURE\tSYNCSLEUTH\tBASELINE\tTARGET\t\n%s\n", strings.Join(rows, "\n"))
+		table.Flush()
+	}
+}
+
+func asRole(t *testing.T, name, role string, args ...string) cluster.Command {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	return cluster.Command{Name: name, Path: self, Args: args, Env: []string{roleVariable + "=" + role}}
+}
+
+// profiled is syncsleuth with the profiler on. Its first argument is the start of the files' names.
+func profiled(ctx context.Context, args []string) error {
+	cpu, err := os.Create(args[0] + ".cpu")
+	if err != nil {
+		return err
+	}
+	heap, err := os.Create(args[0] + ".heap")
+	if err != nil {
+		return err
+	}
+	if err := pprof.StartCPUProfile(cpu); err != nil {
+		return err
+	}
+	defer pprof.StopCPUProfile()
+	go cli.Main(context.WithoutCancel(ctx), "", args[1:], nil, os.Stdout, os.Stderr)
+	<-ctx.Done()
+	runtime.GC()
+	return pprof.WriteHeapProfile(heap)
+}
+
+func profilePath(t *testing.T, name string) string {
+	dir, err := filepath.Abs(*profiles)
+	require.NoError(t, err)
+	require.NoError(t, os.MkdirAll(dir, 0o750))
+	return filepath.Join(dir, t.Name()+"-"+name)
+}
+
+// rows is the table that is printed at the end.
+var rows []string
+
+// report adds a figure that has a target.
+func report(t *testing.T, measure, ours, baseline, target string, met bool) {
+	note(t, measure, ours, baseline, target+"\t"+map[bool]string{true: "met", false: "MISSED"}[met])
+}
+
+func note(t *testing.T, measure, ours, baseline, target string) {
+	if !strings.Contains(target, "\t") {
+		target += "\t"
+	}
+	row := strings.Join([]string{measure, ours, baseline, target}, "\t")
+	rows = append(rows, row)
+	t.Log(strings.ReplaceAll(row, "\t", " | "))
+}

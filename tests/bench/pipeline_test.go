@@ -1,0 +1,169 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/tests/cluster"
+	"github.com/syncsleuth/syncsleuth/tests/internal/stack"
+)
+
+// rig is a NATS server with file storage, and whatever a test starts beside it.
+type rig struct {
+	*stack.Stack
+	t    *testing.T
+	url  string
+	nats *cluster.Process
+	js   jetstream.JetStream
+}
+
+func newRig(t *testing.T) *rig {
+	address := cluster.FreeAddress()
+	r := &rig{Stack: stack.New(t), t: t, url: "nats://" + address}
+	r.Binary()
+	r.nats = r.Start(r.NATS("nats", address, ""))
+	r.js = stack.Connect(t, r.url)
+	return r
+}
+
+// stop ends the processes, and then NATS.
+func (r *rig) stop(processes ...*cluster.Process) {
+	for _, p := range append(processes, r.nats) {
+		if *profiles != "" {
+			_, _ = p.Terminate(r.t.Context())
+		}
+		p.Kill()
+	}
+}
+
+func (r *rig) service(name string, args ...string) *cluster.Process {
+	command := cluster.Command{Name: name, Args: append(args, "--nats-url", r.url)}
+	if *profiles != "" {
+		command = asRole(r.t, name, "profile", append([]string{profilePath(r.t, name)}, command.Args...)...)
+	}
+	return r.Start(command)
+}
+
+// services starts the three as processes of their own, and returns once they have taken in the cluster.
+func (r *rig) services(kubeconfig, webhook string) []*cluster.Process {
+	config := r.Write("syncsleuth.yaml", fmt.Sprintf("notifier: {destinations: [{name: bench, webhook: {url: %q}}]}", webhook))
+	var processes []*cluster.Process
+	for _, args := range [][]string{{"watcher", "--kubeconfig", kubeconfig}, {"analyzer"}, {"notifier"}} {
+		health := cluster.FreeAddress()
+		p := r.service(args[0], append(args, "--config", config, "--http-listen", health)...)
+		processes = append(processes, p)
+		defer func() {
+			require.NoError(r.t, p.WaitReady(r.t.Context(), func() error { _, err := stack.Get(health, "/readyz"); return err }))
+			awaitIdle(r.t, p)
+		}()
+	}
+	return processes
+}
+
+func (r *rig) createStream(name, subjects string) {
+	_, err := r.js.CreateStream(r.t.Context(), jetstream.StreamConfig{Name: name, Subjects: []string{subjects}, Storage: jetstream.FileStorage})
+	require.NoError(r.t, err)
+}
+
+func (r *rig) streamState(name string) jetstream.StreamState {
+	stream, err := r.js.Stream(r.t.Context(), name)
+	require.NoError(r.t, err)
+	return stream.CachedInfo().State
+}
+
+// message has the headers that the services set, so that a baseline's messages cost NATS as much.
+func message(t *testing.T, e event.Event) *nats.Msg {
+	data, err := event.Marshal(e)
+	require.NoError(t, err)
+	header := nats.Header{"Content-Type": {event.ContentType}, jetstream.MsgIDHeader: {e.Partition + "/" + e.Cluster + "/" + e.ID}}
+	return &nats.Msg{Subject: e.Subject(), Header: header, Data: data}
+}
+
+// receiver is a webhook that notes when each Application was first written about, and when it was heard of.
+type receiver struct {
+	*httptest.Server
+	mu    sync.Mutex
+	sent  map[string]time.Time
+	heard map[string][]time.Time
+}
+
+// newReceiver takes a function that finds the Application's name in a request, or "" in one that does not count.
+func newReceiver(t *testing.T, name func(body []byte) string) *receiver {
+	r := &receiver{sent: map[string]time.Time{}, heard: map[string][]time.Time{}}
+	r.Server = httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		now := time.Now()
+		body, _ := io.ReadAll(request.Body)
+		app := name(body)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.heard[app] = append(r.heard[app], now)
+	}))
+	t.Cleanup(r.Close)
+	return r
+}
+
+func wholeBody(body []byte) string { return string(body) }
+
+// blamedBy counts the opening of a proven finding of that rule.
+func blamedBy(rule string) func([]byte) string {
+	return func(body []byte) string {
+		e, _ := event.Unmarshal(body)
+		f, _ := e.Data.(*v1.Finding)
+		if e.Type != event.FindingOpened || f.GetRule() != rule || f.GetConfidence() != v1.Confidence_CONFIDENCE_PROVEN {
+			return ""
+		}
+		return f.GetApplications()[0].GetName()
+	}
+}
+
+func (r *receiver) expect(app string, from time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sent[app] = from
+}
+
+func (r *receiver) missing() (apps []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for app := range r.sent {
+		if len(r.heard[app]) == 0 {
+			apps = append(apps, app)
+		}
+	}
+	return apps
+}
+
+// delays waits for all that is expected, for as long as more keeps coming, and counts what came more than once.
+func (r *receiver) delays(t *testing.T) (delays []time.Duration, repeats int) {
+	const silence = 45 * time.Second
+	for last, since := -1, time.Now(); last != 0; time.Sleep(100 * time.Millisecond) {
+		if lost := r.missing(); len(lost) != last {
+			last, since = len(lost), time.Now()
+		} else if time.Since(since) > silence {
+			t.Fatalf("nothing was heard of %d of %d: %v", len(lost), len(r.sent), lost[:min(len(lost), 10)])
+		}
+	}
+	time.Sleep(2 * time.Second) // A repeat comes after the first.
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for app, sent := range r.sent {
+		delays, repeats = append(delays, r.heard[app][0].Sub(sent)), repeats+len(r.heard[app])-1
+		assert.True(t, r.heard[app][0].After(sent), "%s was reported before its last fact", app)
+	}
+	require.NotEmpty(t, delays)
+	return delays, repeats
+}
