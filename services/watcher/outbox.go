@@ -3,6 +3,7 @@ package watcher
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/watcher/kube"
 )
 
 const (
@@ -17,7 +19,9 @@ const (
 	factOverhead = 512
 	factGrowth   = 3
 	// maxBatch bounds the inputs whose facts are published together.
-	maxBatch = 256
+	maxBatch  = 256
+	paceBytes = 1 << 20
+	maxPace   = 2 * time.Second
 	// flushTime is how long a watcher that is stopping goes on publishing. The next one observes the rest again.
 	flushTime = 5 * time.Second
 )
@@ -27,10 +31,12 @@ const (
 // When it is full it blocks, and drops nothing. The watches then wait, which makes the API server's history a second
 // buffer: changes are lost only once that has run out too, and the source reports the gap.
 type outbox struct {
-	ctx     context.Context //nolint:containedctx // It outlives its caller's by flushTime.
+	// ctx outlives the watcher's own by flushTime.
+	ctx     context.Context
 	parcels chan parcel
 	room    *semaphore.Weighted
 	size    int64
+	used    atomic.Int64
 	done    chan struct{}
 }
 
@@ -68,10 +74,25 @@ func (o *outbox) add(facts []event.Event) {
 			return
 		}
 	}
-	buffered.Add(float64(p.size))
+	o.use(p.size)
 	select {
 	case o.parcels <- p:
 	case <-o.done:
+	}
+}
+
+func (o *outbox) use(bytes int64) {
+	o.used.Add(bytes)
+	buffered.Add(float64(bytes))
+}
+
+// pace waits, though not for long, until little is left to publish. A list would otherwise fill the whole buffer, and
+// a change that matters would queue behind it.
+func (o *outbox) pace(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, maxPace)
+	defer cancel()
+	for waiting := true; waiting && o.used.Load() > paceBytes; {
+		waiting = kube.Sleep(ctx, 5*time.Millisecond)
 	}
 }
 
@@ -89,7 +110,7 @@ func (o *outbox) drain(publish func(context.Context, []event.Event) error) {
 		for _, fact := range batch.facts {
 			published.WithLabelValues(fact.Type.Short()).Inc()
 		}
-		buffered.Sub(float64(batch.size))
+		o.use(-batch.size)
 		o.room.Release(batch.size)
 	}
 }

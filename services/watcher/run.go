@@ -74,6 +74,7 @@ func watch(ctx context.Context, opts Options) error {
 		opts.Ready()
 	})
 	l.source.Stored = func(ctx context.Context) (*v1.Heartbeat, time.Time) { return lastHeartbeat(ctx, opts) }
+	l.source.Pace = out.pace
 	l.sink = func(in *observe.Input, facts []event.Event) {
 		if in.Known {
 			facts = slices.DeleteFunc(facts, alreadyStated)

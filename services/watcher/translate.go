@@ -32,6 +32,9 @@ func Translate(ctx context.Context, source observe.Source, partition, cluster st
 	return cmp.Or(emitErr, err)
 }
 
+// maxFilledSeconds is longer than any engine waits.
+const maxFilledSeconds = 30
+
 func translate(ctx context.Context, source observe.Source, partition, cluster string, sink func(*observe.Input, []event.Event) error) error {
 	translators := newTranslators(partition, cluster)
 	var last time.Time
@@ -42,7 +45,22 @@ func translate(ctx context.Context, source observe.Source, partition, cluster st
 		facts, err := translators.translate(in)
 		return cmp.Or(sink(in, facts), err)
 	}
-	if err := source(ctx, step); err != nil {
+	bare := true
+	if err := source(ctx, func(in *observe.Input) error {
+		// A live source has a bookmark each second, by which the engines stop waiting for a run's pods. A recording
+		// that was made some other way gets the same.
+		bare = bare && in.Type != observe.ListStarted && (in.Type != observe.Bookmark || in.Marker != nil)
+		for n := 0; bare && !last.IsZero() && n < maxFilledSeconds; n++ {
+			next := last.Truncate(time.Second).Add(time.Second)
+			if next.After(in.Time) {
+				break
+			}
+			if err := step(&observe.Input{Time: next, Type: observe.Bookmark}); err != nil {
+				return err
+			}
+		}
+		return step(in)
+	}); err != nil {
 		return err
 	}
 	return step(&observe.Input{Time: last, Type: observe.End})

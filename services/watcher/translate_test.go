@@ -2,14 +2,18 @@ package watcher_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/watcher"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
@@ -128,3 +132,18 @@ func FuzzRecording(f *testing.F) {
 }
 
 func FuzzDump(f *testing.F) { fuzzSource(f, recording.OpenDump, "testdata/secrets.yaml") }
+
+func TestARunEndsOnTimeInARecordingWithoutBookmarks(t *testing.T) {
+	const job = "{apiVersion: batch/v1, kind: Job, metadata: {name: smoke}, status: {succeeded: 1, conditions: [{type: Complete, status: 'True'}]}}"
+	all := facts(t, func(_ context.Context, yield func(*observe.Input) error) error {
+		later := observetest.Object(t, observe.Added, "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
+		later.Time = later.Time.Add(time.Hour)
+		return errors.Join(yield(observetest.Object(t, observe.Added, job)), yield(later))
+	})
+	passed := slices.IndexFunc(all, func(fact event.Event) bool {
+		seen, _ := fact.Data.(*v1.RunObservation)
+		return seen.GetRun().GetStatus() == v1.RunStatus_RUN_STATUS_PASSED
+	})
+	require.NotEqual(t, -1, passed)
+	assert.WithinDuration(t, observetest.Now, all[passed].Time, 30*time.Second, "the analyzer would have given up on the run")
+}

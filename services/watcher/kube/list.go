@@ -18,7 +18,7 @@ import (
 
 const (
 	// pageSize keeps a page of large Applications to a few megabytes.
-	pageSize = 200
+	pageSize = 100
 	// maxEvent is far above what etcd stores.
 	maxEvent = 32 << 20
 	// watchTime is the least that a watch is asked to last. Renewing it spreads the load over the API servers.

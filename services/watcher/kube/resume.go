@@ -68,7 +68,6 @@ func (w *watch) expire(ctx context.Context) {
 	if restarted {
 		reason = "the API server no longer had them when the watcher restarted"
 	}
-	slog.WarnContext(ctx, "changes to "+w.target.String()+" may have been lost, listing them again", "reason", reason)
 	w.source.locked(func() { w.source.lost(w.current, reason) })
 }
 
@@ -80,6 +79,7 @@ func (s *Source) lost(since time.Time, reason string) {
 	if s.gap == nil {
 		s.gap = &v1.Gap{From: observe.Timestamp(since), Reason: reason}
 		gaps.Inc()
+		slog.Warn("changes may have been lost, listing the objects again", "reason", reason)
 	} else if since.Before(s.gap.GetFrom().AsTime()) {
 		s.gap.From = observe.Timestamp(since)
 	}

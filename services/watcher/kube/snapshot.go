@@ -42,6 +42,9 @@ func (w *watch) snapshot(ctx context.Context) error {
 			listed[in.Meta.UID] = objectName{in.Meta.Namespace, in.Meta.Name}
 			s.Feed(in)
 		}
+		if s.Pace != nil && len(page.Objects) == pageSize {
+			s.Pace(ctx)
+		}
 		return ctx.Err()
 	})
 	if err != nil {

@@ -28,6 +28,8 @@ type Options struct {
 	Stored func(context.Context) (*v1.Heartbeat, time.Time)
 	// Handle takes the inputs, one at a time. While it blocks the watches wait, and later go on where they were.
 	Handle func(*observe.Input)
+	// Pace, if set, is called after each full page of a list. While it blocks, only that list waits.
+	Pace func(context.Context)
 }
 
 // Source lists and watches a cluster, and says so whenever it may have missed a change.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strconv"
 	"time"
 
@@ -139,7 +140,7 @@ func (w *watch) apply(version string, in *observe.Input) {
 		}
 		w.source.handle(in)
 	} else if w.state != v1.WatchState_WATCH_STATE_WATCHING {
-		if w.problem != "" {
+		if w.problem != "" && !w.othersFailing() {
 			slog.Info("watching " + w.target.String())
 		}
 		w.setState(v1.WatchState_WATCH_STATE_WATCHING, "")
@@ -171,7 +172,7 @@ func (w *watch) report(ctx context.Context, err error) time.Duration {
 		}
 	}
 	w.source.locked(func() {
-		if state != w.state {
+		if state != w.state && (state != v1.WatchState_WATCH_STATE_FAILING || !w.othersFailing()) {
 			slog.Log(ctx, level, text, "error", err)
 		}
 		w.setState(state, redact.Short(err.Error(), 300))
@@ -182,6 +183,13 @@ func (w *watch) report(ctx context.Context, err error) time.Duration {
 		}
 	})
 	return pause
+}
+
+// othersFailing lets an outage of the API server be logged by the first watch to fail and the last to recover.
+func (w *watch) othersFailing() bool {
+	return slices.ContainsFunc(w.source.watches, func(other *watch) bool {
+		return other != w && other.state == v1.WatchState_WATCH_STATE_FAILING && other.version != ""
+	})
 }
 
 func (w *watch) describe() *v1.Watch {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 )
@@ -89,7 +90,10 @@ func (c *yamlCutter) flush(next int) error {
 			c.first += offset - 1
 			return fmt.Errorf("not valid YAML: %s", match[2])
 		}
-		return fmt.Errorf("not valid YAML (documents need a line of --- between them): %.200w", err)
+		if strings.Contains(err.Error(), "already set in map") {
+			return errors.New("a key is repeated; documents need a line of --- between them")
+		}
+		return fmt.Errorf("neither JSON nor valid YAML: %.200w", err)
 	}
 	if !c.wrapper && string(document) != "null" {
 		// This also holds YAML to the limit on nesting.
