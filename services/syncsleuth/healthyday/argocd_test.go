@@ -188,8 +188,9 @@ func (s *simulation) job(job *object, takes time.Duration, then func()) {
 		job.Status = json.RawMessage(fmt.Sprintf(`{"succeeded":1,"startTime":%q,"completionTime":%q,"conditions":[{"type":"Complete","status":"True","lastTransitionTime":%[2]q}]}`,
 			job.Metadata.Created, s.stamp()))
 		s.write(job)
-		s.after(time.Second, func() { s.send(observe.Deleted, job) })
-		s.after(2*time.Second, then)
+		s.after(5*time.Second, s.bookmark)
+		s.after(10*time.Second, func() { s.send(observe.Deleted, job) })
+		s.after(11*time.Second, then)
 	})
 }
 

@@ -30,9 +30,6 @@ func live(t *testing.T, seed uint64, outage time.Duration) outcome {
 		if sync, ok := e.Data.(*v1.Sync); ok && e.Type == event.SyncFinished {
 			got.facts[sync.GetInitiator().String()]++
 		}
-		if f, ok := e.Data.(*v1.Finding); ok && e.Type == event.FindingOpened {
-			got.facts[f.GetRule()+"/"+f.GetCause()]++
-		}
 		if f, ok := e.Data.(*v1.Finding); ok && f.GetSeverity() > v1.Severity_SEVERITY_INFO {
 			if _, known := index[f.GetId()]; !known {
 				index[f.GetId()], got.alarms = len(got.alarms), append(got.alarms, nil)

@@ -60,7 +60,9 @@ func (s *simulation) some(count int) []*app {
 // commit has every Application read the new revision. It changes some, and moves an object between two others.
 func (s *simulation) commit(changed []*app) {
 	s.revision = fmt.Sprintf("%040x", s.random.Uint64())
-	others := slices.DeleteFunc(s.some(100), func(a *app) bool { return a.busy || a.modern || slices.Contains(changed, a) })
+	others := slices.DeleteFunc(s.some(100), func(a *app) bool {
+		return a.busy || a.modern || len(a.status.Resources) != 2 || slices.Contains(changed, a)
+	})
 	from, to := others[0], others[1]
 	moved := from.status.Resources[len(from.status.Resources)-1]
 	for _, a := range s.apps {

@@ -118,6 +118,13 @@ func (s *simulation) write(o *object) {
 	}
 }
 
+// bookmark says that time has passed, as a live source does every second.
+func (s *simulation) bookmark() {
+	if s.err == nil {
+		s.err = s.yield(&observe.Input{Time: s.now, Type: observe.Bookmark})
+	}
+}
+
 func (s *simulation) send(change observe.Type, o *object) {
 	s.version++
 	o.Metadata.Version = strconv.Itoa(s.version)

@@ -65,7 +65,7 @@ func children(app *world.Application) []rule.Symptom {
 func fallout(ref *v1.ObjectRef) []rule.Symptom {
 	switch ref.GetGroup() + "/" + ref.GetKind() {
 	case "argoproj.io/Application":
-		return rule.Symptoms(world.KindApplication.Subject(ref.GetCluster(), ref.GetNamespace(), ref.GetName()), "run-killed", "shared-resource")
+		return rule.Symptoms(world.KindApplication.Subject(ref.GetCluster(), ref.GetNamespace(), ref.GetName()), symptoms...)
 	case "argoproj.io/ApplicationSet":
 		return rule.Symptoms(world.KindApplicationSet.Subject(ref.GetCluster(), ref.GetNamespace(), ref.GetName()), "mass-deletion")
 	}

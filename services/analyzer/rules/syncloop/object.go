@@ -77,9 +77,12 @@ func (o *object) noteSync(app *world.Application, sync *world.Sync, result *v1.R
 	} else {
 		o.count(a, l)
 	}
-	// Versions that keep no count wait only 5 s, so a list catches them just after a self-heal if they loop, and else hardly ever.
-	if attempts := int(sync.GetHealAttempts()); sync.GetListed() && !o.Looping && (attempts == 0 || attempts >= l.heals) {
-		o.Attempts = max(attempts, 1)
+	if sync.GetListed() && !o.Looping && slices.Equal(a.Revisions, app.State.GetRevisions()) {
+		// Versions that keep no count wait only 5 s. A list catches them just after a self-heal if they loop, and else
+		// hardly ever.
+		if attempts := int(sync.GetHealAttempts()); attempts >= l.heals || attempts == 0 && a.Fact.Time.Sub(a.At) < time.Minute {
+			o.Attempts = max(attempts, 1)
+		}
 	}
 }
 
@@ -118,7 +121,7 @@ func (o *object) advance(c *rule.Context, app *world.Application, h *history, l 
 	if a := o.Applied; a != nil && !o.Stuck && c.Reached(a.Fact.Time.Add(rule.Settle)) {
 		// After a rollback, or a commit that landed meanwhile, it is OutOfSync with something that was never applied.
 		if o.Stuck = slices.Equal(a.Revisions, app.State.GetRevisions()) && a.Spec == app.State.GetSpecHash(); !o.Stuck {
-			o.Applied = nil
+			o.Applied, o.Attempts = nil, 0
 		}
 		o.Looping = o.Looping || o.Stuck && o.Attempts > 0
 	}

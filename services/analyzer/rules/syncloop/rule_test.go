@@ -171,6 +171,11 @@ func TestOneLook(t *testing.T) {
 	TellTales(t, rules.All(), []Tale{
 		{Name: "OutOfSync after the seventh self-heal", Story: look(7, func(*Story, *App) {}), Want: []string{"0s" + opened + "unknown warning suspected"}, Says: []string{"counts 7 self-heals"}},
 		{Name: "look-alike: after the first", Story: look(1, func(*Story, *App) {})},
+		{Name: "look-alike: a high count, and then a commit", Story: look(7, func(s *Story, app *App) {
+			app.State.Revisions = []string{"next"}
+			app.Show()
+			s.Until("1h")
+		})},
 		{Name: "look-alike: a high count, and then in sync", Story: look(7, func(s *Story, app *App) {
 			app.Settles()
 			s.Until("1h")
