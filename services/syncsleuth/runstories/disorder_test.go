@@ -1,7 +1,6 @@
 package runstories
 
 import (
-	"context"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -10,13 +9,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/syncsleuth/syncsleuth/services/analyzer/runs"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 	"github.com/syncsleuth/syncsleuth/services/watcher/engines"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
-	"github.com/syncsleuth/syncsleuth/services/watcher/recording"
 )
 
 // Each kind has a watch of its own, so only the order within a kind can be relied on.
@@ -75,16 +72,8 @@ func TestReplicasGiveTheirFactsTheSameIDs(t *testing.T) {
 	assert.Equal(t, ids[0], ids[1])
 }
 
-func recorded(t *testing.T, name string) (inputs []*observe.Input) {
+func recorded(t *testing.T, name string) []*observe.Input {
 	t.Helper()
-	source := recording.Open(filepath.Join("../../../testdata/recordings", name, "watch.jsonl.gz"))
-	require.NoError(t, source(context.Background(), func(in *observe.Input) error {
-		if in.Meta != nil && slices.ContainsFunc(engines.New().Kinds(), in.Meta.Is) {
-			kept := *in
-			kept.Raw = slices.Clone(in.Raw)
-			inputs = append(inputs, &kept)
-		}
-		return nil
-	}))
-	return inputs
+	inputs := read(t, filepath.Join("../../../testdata/recordings", name, "watch.jsonl.gz"))
+	return slices.DeleteFunc(inputs, func(in *observe.Input) bool { return in.Meta == nil })
 }

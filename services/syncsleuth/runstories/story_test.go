@@ -3,6 +3,8 @@ package runstories
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -18,6 +21,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 	"github.com/syncsleuth/syncsleuth/services/watcher/engines"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
+	"github.com/syncsleuth/syncsleuth/services/watcher/recording"
 )
 
 type fields = map[string]any
@@ -327,10 +331,48 @@ func (s *story) joinLate() {
 	assert.Equal(s.t, live.GetFailure().GetPod(), late.GetFailure().GetPod(), "after joining late")
 }
 
+// record checks that a recording of the story holds no secret, and yet every field that the engines read.
+func (s *story) record() {
+	s.t.Helper()
+	// A recording has no logs.
+	inputs := slices.DeleteFunc(slices.Clone(s.inputs), func(in *observe.Input) bool { return in.Type == observe.Log })
+	path := filepath.Join(s.t.TempDir(), "story.jsonl")
+	writer, err := recording.Create(path)
+	require.NoError(s.t, err)
+	for _, in := range inputs {
+		require.NoError(s.t, writer.Write(in))
+	}
+	require.NoError(s.t, writer.Close())
+	written, err := os.ReadFile(path)
+	require.NoError(s.t, err)
+	assert.NotContains(s.t, string(written), secret)
+
+	want, got := tell(s.t, inputs), tell(s.t, read(s.t, path))
+	assert.Equal(s.t, want.lines, got.lines, "from a recording")
+	assert.True(s.t, proto.Equal(want.last(), got.last()), "live: %v\nfrom a recording: %v", want.last(), got.last())
+}
+
+func read(t *testing.T, path string) (inputs []*observe.Input) {
+	t.Helper()
+	require.NoError(t, recording.Open(path)(t.Context(), func(in *observe.Input) error {
+		if in.Meta == nil || slices.ContainsFunc(engines.New().Kinds(), in.Meta.Is) {
+			kept := *in
+			kept.Raw = slices.Clone(in.Raw)
+			inputs = append(inputs, &kept)
+		}
+		return nil
+	}))
+	return inputs
+}
+
 // stories runs each as a test of its own.
 func stories(t *testing.T, all map[string]func(*story)) {
 	t.Parallel()
 	for name, play := range all {
-		t.Run(name, func(t *testing.T) { play(newStory(t)) })
+		t.Run(name, func(t *testing.T) {
+			s := newStory(t)
+			play(s)
+			s.record()
+		})
 	}
 }

@@ -231,28 +231,23 @@ func TestABrokenSignatureLeavesAPlainJob(t *testing.T) {
 const secret = "s3cr3t-of-the-agent"
 
 // workflow2 has two containers. The first sets up and clones, and the second runs the group.
-func (s *story) workflow2(scrub func(key, value string) string) (*object, *pod) {
-	annotations := fields{}
-	for key, value := range map[string]string{
+func (s *story) workflow2() (*object, *pod) {
+	annotations := fields{
 		"testkube.io/signature": signature,
 		"testkube.io/config":    `{"W":{"C":{"a":"` + secret + `"}},"w":{"w":"checkout"},"e":{"G":[{"value":"` + secret + `"}]}}`,
 		"testkube.io/spec": `[[{"_":{"i":true}},{"S":"root"},{"E":""},{"S":"clone"},{"e":{"r":"clone"}},{"E":"clone"}],
 			[{"c":{"c":{"a":["--key","` + secret + `"]}}},{"E":"test"},{"E":"lint"},{"E":"api"},{"E":"root"}]]`,
-	} {
-		annotations[key] = scrub(key, value)
 	}
 	job := s.job("e1", "1", "2").label("testkube.io/resource", "e1").label("testkube.io/root", "e1")
 	job.spec["template"].(fields)["metadata"] = fields{"annotations": annotations}
 	return job, job.save().pod().steps("1=p,0/p,0").start("2")
 }
 
-func asIs(_, value string) string { return value }
-
 func TestWorkflow2(t *testing.T) {
 	begun := []string{"queued ...(..)", "running >..(..)", "running PP.(..)", "running PP>(>.)"}
 	stories(t, map[string]func(*story){
 		"passes, with a pause that only its log shows": func(s *story) {
-			job, pod := s.workflow2(asIs)
+			job, pod := s.workflow2()
 			pod.log("2", hint("test", "start", ""), hint("test", "pause", `"now"`), hint("test", "resume", `"now"`),
 				hint("test", "end", `"passed"`), hint("lint", "start", ""))
 			pod.end("2", 0, "Completed", "p,0/p,0/p,0/p,0").save()
@@ -263,19 +258,19 @@ func TestWorkflow2(t *testing.T) {
 			assert.Equal(s.t, "2", run.GetEngineVersion())
 		},
 		"fails": func(s *story) {
-			_, pod := s.workflow2(asIs)
+			_, pod := s.workflow2()
 			pod.end("2", 0, "Completed", "f,1/s,0/f,0/f,0").save()
 			s.expect(append(begun, "failed PPF(FS) step-failed Failed@test")...)
 			s.joinLate()
 		},
 		"is cancelled, and its Job stays": func(s *story) {
-			job, _ := s.workflow2(asIs)
+			job, _ := s.workflow2()
 			job.annotate("testkube.io/termination-code", "canceled").save()
 			s.wait(3)
 			s.expect(append(begun, "running! PP>(>.)", "aborted PPA(AS) cancelled canceled@test")...)
 		},
 		"is aborted by Testkube, and its pod's deletion is seen first": func(s *story) {
-			job, pod := s.workflow2(asIs)
+			job, pod := s.workflow2()
 			job.annotate("testkube.io/termination-code", "aborted").save().remove()
 			pod.terminate()
 			n := len(s.inputs)
@@ -283,7 +278,7 @@ func TestWorkflow2(t *testing.T) {
 			s.expectEnd("aborted PPA(AS) cancelled aborted@test")
 		},
 		"is pruned in a container's second step, and Testkube marks it afterwards": func(s *story) {
-			job, pod := s.workflow2(asIs)
+			job, pod := s.workflow2()
 			job.terminate()
 			pod.terminate()
 			job.annotate("testkube.io/termination-code", "aborted").save()
@@ -292,32 +287,25 @@ func TestWorkflow2(t *testing.T) {
 			s.joinLate()
 		},
 		"loses its pod, and Testkube marks it afterwards": func(s *story) {
-			job, pod := s.workflow2(asIs)
+			job, pod := s.workflow2()
 			pod.terminate()
 			s.wait(1)
 			job.annotate("testkube.io/termination-code", "aborted").save().remove()
 			s.expectEnd("aborted PPA(AS) deleted PodDeleted@test")
 		},
 		"deletes a worker in the middle of the run": func(s *story) {
-			s.workflow2(asIs)
+			s.workflow2()
 			worker := s.job("e1-test-0", "1").label("testkube.io/resource", "e1-test-0").label("testkube.io/root", "e1").save()
 			pod := worker.pod().start("1")
 			worker.remove()
 			pod.kill("1", 143)
 			s.expect(begun...)
 		},
-		"relays no secret, and reads the same once scrubbed for a recording": func(s *story) {
-			_, pod := s.workflow2(asIs)
+		"relays no secret": func(s *story) {
+			_, pod := s.workflow2()
 			pod.end("2", 0, "Completed", "f,1/s,0/f,0/f,0").save()
-			scrubbed := newStory(s.t)
-			_, pod = scrubbed.workflow2(engines.Scrub)
-			pod.end("2", 0, "Completed", "f,1/s,0/f,0/f,0").save()
-
 			require.Contains(s.t, string(s.inputs[0].Raw), secret)
-			assert.NotContains(s.t, string(scrubbed.inputs[0].Raw), secret)
-			whole := tell(s.t, s.inputs)
-			assert.Equal(s.t, "checkout", scrubbed.expect(whole.lines...).last().GetWorkflow())
-			for _, fact := range whole.facts {
+			for _, fact := range tell(s.t, s.inputs).facts {
 				encoded, err := event.Marshal(fact)
 				require.NoError(s.t, err)
 				assert.NotContains(s.t, string(encoded), secret)
