@@ -114,6 +114,6 @@ func TestAWatcherOfAnUnlistedPartitionIsNoticed(t *testing.T) {
 	r.publish(stray)
 	r.start(func(o *analyzer.Options) { o.Intervals.Round = 10 * time.Millisecond })
 	r.eventually(func(t *assert.CollectT) {
-		assert.Equal(t, map[string]float64{"": 1}, metric(t, "neglected_partitions"))
+		assert.Equal(t, map[string]float64{"": 1}, metric(t, "neglected_partitions", ""))
 	})
 }

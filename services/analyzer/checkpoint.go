@@ -69,6 +69,7 @@ func (p *partition) download(ctx context.Context, object string) (state []byte, 
 	for range 5 {
 		state, err = p.stores.checkpoints.GetBytes(ctx, object)
 		if !errors.Is(err, jetstream.ErrObjectNotFound) && !errors.Is(err, jetstream.ErrDigestMismatch) {
+			mendStores(ctx, p.Bus, err)
 			return state, err
 		}
 		if !sleep(ctx, p.Intervals.Round) {

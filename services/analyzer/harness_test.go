@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -201,19 +200,19 @@ func (r *rig) record(partition string) (rec record) {
 	return rec
 }
 
-// metric returns the value of each series that has these labels first, by its last label.
-func metric(t assert.TestingT, name string, labels ...string) map[string]float64 {
+// metric returns a partition's series, by the value of their other label.
+func metric(t assert.TestingT, name, partition string) map[string]float64 {
 	families, err := telemetry.Registry.Gather()
 	assert.NoError(t, err)
 	values := map[string]float64{}
 	for _, family := range families {
 		for _, series := range family.GetMetric() {
-			var all string
+			labels := map[bool]string{}
 			for _, label := range series.GetLabel() {
-				all += label.GetValue()
+				labels[label.GetName() == "partition"] = label.GetValue()
 			}
-			if rest, ok := strings.CutPrefix(all, strings.Join(labels, "")); ok && family.GetName() == "syncsleuth_analyzer_"+name {
-				values[rest] = series.GetCounter().GetValue() + series.GetGauge().GetValue()
+			if family.GetName() == "syncsleuth_analyzer_"+name && labels[true] == partition {
+				values[labels[false]] = series.GetCounter().GetValue() + series.GetGauge().GetValue()
 			}
 		}
 	}

@@ -101,13 +101,10 @@ func (l *lease) change(ctx context.Context, edit func(*record)) error {
 		rec := l.record
 		edit(&rec)
 		err := l.write(ctx, rec)
-		switch {
-		case errors.Is(err, jetstream.ErrKeyRevisionMismatch), errors.Is(err, jetstream.ErrKeyExists):
+		if errors.Is(err, jetstream.ErrKeyRevisionMismatch) || errors.Is(err, jetstream.ErrKeyExists) {
 			return l.afterConflict(ctx, err)
-		case errors.Is(err, jetstream.ErrNoStreamResponse):
-			// If NATS has lost its storage, this owner holds the only copy of the state.
-			_, _ = openStores(ctx, l.bus)
 		}
+		mendStores(ctx, l.bus, err)
 		return err
 	})
 }

@@ -83,13 +83,14 @@ func (o *openFindings) run(ctx context.Context) error {
 }
 
 func (o *openFindings) write(ctx context.Context, id string, e event.Event) error {
-	return o.bus.Retry(ctx, "write to the bucket "+event.OpenFindingsBucket, func(ctx context.Context) error {
+	return o.bus.Retry(ctx, "write to the bucket "+event.OpenFindingsBucket, func(ctx context.Context) (err error) {
+		defer func() { mendStores(ctx, o.bus, err) }()
 		if e.Type == event.FindingResolved {
 			// A resolution is final, so it needs no fence.
 			o.revisions.Delete(id)
 			return o.kv.Purge(ctx, id, jetstream.PurgeTTL(markerLife))
 		}
-		err := o.put(ctx, id, e)
+		err = o.put(ctx, id, e)
 		if errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 			if err = o.learnRevision(ctx, id); err == nil {
 				err = o.put(ctx, id, e)

@@ -20,8 +20,10 @@ import (
 const (
 	// stopLimit bounds a clean stop. Past it, the next owner folds again from the last checkpoint.
 	stopLimit = 5 * time.Second
-	// saveShare keeps the pauses for checkpoints to this fraction of the time, however large the state.
-	saveShare = 200
+	// saveShare keeps the pauses for checkpoints to this fraction of the time, up to maxSaveInterval. The notifier's
+	// heartbeat takes a checkpoint twice that old for a stalled analyzer.
+	saveShare       = 200
+	maxSaveInterval = 5 * time.Minute
 )
 
 // errFinished ends a partition's goroutines after a clean stop.
@@ -166,7 +168,7 @@ func (p *partition) foldAll(ctx, stop context.Context, input *reader) error {
 				return err
 			}
 			saves = p.saves
-			due.Reset(max(p.Intervals.Checkpoint, saveShare*time.Since(began)))
+			due.Reset(max(p.Intervals.Checkpoint, min(saveShare*time.Since(began), maxSaveInterval)))
 		case saves <- next:
 			next, saves = saved{}, nil
 		}
@@ -244,5 +246,6 @@ func (p *partition) tryStore(ctx context.Context, s saved) error {
 		return err
 	}
 	slog.Error("cannot store a checkpoint", "partition", p.name, "error", err)
+	mendStores(ctx, p.Bus, err)
 	return nil
 }

@@ -1,6 +1,7 @@
 package analyzer_test
 
 import (
+	"crypto/rand"
 	"testing"
 	"time"
 
@@ -144,4 +145,29 @@ func TestStateFromALaterReleaseIsLeftAlone(t *testing.T) {
 	entry, err := r.records().Get(t.Context(), r.partition)
 	require.NoError(t, err)
 	assert.Equal(t, revision, entry.Revision())
+}
+
+func TestACheckpointOfTenThousandApplicationsSavesAndLoads(t *testing.T) {
+	r := newRig(t)
+	var facts []event.Event
+	for range 10_000 {
+		ref := &v1.ObjectRef{Cluster: "hub", Group: "argoproj.io", Kind: "Application", Namespace: "argocd", Name: rand.Text(), Uid: rand.Text()}
+		facts = append(facts, r.fact(event.ApplicationObserved, &v1.Application{
+			Object: &v1.Object{Ref: ref, ResourceVersion: 1}, Revisions: []string{rand.Text(), rand.Text(), rand.Text(), rand.Text()},
+		}))
+	}
+	r.publish(facts...)
+	opts, drain := r.options(r.bus), make(chan struct{})
+	opts.Drain = drain
+	close(drain)
+	require.NoError(t, analyzer.Run(t.Context(), opts))
+	info, err := r.checkpoints().GetInfo(t.Context(), r.record(r.partition).Checkpoint.Object)
+	require.NoError(t, err)
+	require.Greater(t, info.Size, uint64(r.bus.Conn.MaxPayload()), "it would not fit in one message")
+	require.NoError(t, r.stream(event.ActivityStream).Purge(t.Context()))
+
+	r.start()
+	r.eventually(func(t *assert.CollectT) {
+		assert.EqualValues(t, 10_000, metric(t, "entities", r.partition)["application"])
+	})
 }

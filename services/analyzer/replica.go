@@ -154,8 +154,7 @@ func (r *replica) claim(ctx context.Context, partition string, hasRoom bool) (*l
 	defer cancel()
 	rec, revision, err := readRecord(ctx, r.stores.partitions, partition)
 	if err != nil {
-		// NATS may have lost its storage.
-		_, _ = openStores(ctx, r.Bus)
+		mendStores(ctx, r.Bus, err)
 		return nil, err
 	}
 	if last, ok := r.seen[partition]; !ok || last.revision != revision {

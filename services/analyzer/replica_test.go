@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/analyzer"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
 )
 
@@ -70,7 +71,11 @@ func TestTheOwnerKeepsItsStateWhenNATSLosesEverything(t *testing.T) {
 	r.fail("smoke")
 	r.expect("opened run-failed 1")
 	r.expectOpen(1)
-	for name := range r.bus.JS.StreamNames(t.Context()).Name() {
+	// The activity goes last, or its gap could be reported to a stream that is about to go too.
+	for _, name := range []string{
+		"KV_" + event.OpenFindingsBucket, "OBJ_" + analyzer.CheckpointsBucket, "KV_" + analyzer.PartitionsBucket,
+		event.FindingsStream, event.RunsStream, event.ActivityStream,
+	} {
 		require.NoError(t, r.bus.JS.DeleteStream(t.Context(), name))
 	}
 

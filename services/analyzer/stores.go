@@ -2,8 +2,10 @@ package analyzer
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -50,4 +52,13 @@ func openStores(ctx context.Context, b *bus.Bus) (s stores, err error) {
 		Bucket: CheckpointsBucket, Description: "Saved state of the analyzer", MaxBytes: 1 << 30,
 	})
 	return s, err
+}
+
+// mendStores creates the stores again if err suggests that NATS has lost one. An owner then carries on, since it holds
+// the only copy of the state.
+func mendStores(ctx context.Context, b *bus.Bus, err error) {
+	if errors.Is(err, jetstream.ErrNoStreamResponse) || errors.Is(err, nats.ErrNoResponders) ||
+		errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, nats.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
+		_, _ = openStores(ctx, b)
+	}
 }
