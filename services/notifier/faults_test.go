@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/notifier/queue"
 	"github.com/syncsleuth/syncsleuth/services/notifier/slack/slacktest"
 )
 
@@ -109,7 +110,14 @@ func TestFaultsAndKillsLeaveOneMessageForEachFinding(t *testing.T) {
 
 	w.timing = childTiming
 	w.configure(toAlerts)
-	require.NoError(t, w.drain())
+	stop := w.start()
+	w.await(func(t *assert.CollectT) {
+		list, err := Deliveries(w.t.Context(), w.bus, Selection{})
+		assert.NoError(t, err)
+		assert.Len(t, slices.DeleteFunc(list, func(d Delivery) bool { return d.State != queue.Delivered }), len(findings))
+	})
+	w.awaitShown("alerts", findings...)
+	stop()
 	w.shows(t, "alerts", findings...)
 	met := map[slacktest.Fault]int{}
 	for _, call := range w.slack.Calls() {
@@ -138,7 +146,7 @@ func TestAStormIsFewMessagesAndADeadWebhookDelaysNothing(t *testing.T) {
 
 	findings := make([]*v1.Finding, 1000)
 	for i := range findings {
-		if findings[i] = warning(fmt.Sprint("app-", i)); i%400 == 199 {
+		if findings[i] = warning(fmt.Sprint("app-", i)); i%500 == 499 {
 			findings[i].Severity = v1.Severity_SEVERITY_CRITICAL
 		}
 	}

@@ -1,6 +1,7 @@
 package notifier
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io"
 	"slices"
@@ -103,9 +104,13 @@ func TestWhatIsRefusedIsParkedUntilItIsResent(t *testing.T) {
 	w.configure(toAlerts)
 	w.slack.SetRevoked(true)
 	a, b := warning("a"), warning("b")
-	w.publish(a, b)
-	assert.ErrorContains(t, w.drain(), "2 findings did not reach slack:#alerts: refused: token_revoked")
-	assert.Contains(t, w.awaitState(a, queue.Parked).Error, "token_revoked")
+	w.publish(a)
+	assert.ErrorContains(t, w.drain(), "1 finding did not reach slack:#alerts: refused: token_revoked")
+	stop := w.start()
+	w.publish(b)
+	assert.Contains(t, w.awaitState(b, queue.Parked).Error, "token_revoked")
+	w.awaitState(a, queue.Parked)
+	stop()
 
 	w.slack.SetRevoked(false)
 	require.NoError(t, Resend(t.Context(), w.bus, Selection{Findings: []string{a.GetId()[:6]}}))
@@ -139,7 +144,7 @@ func TestReloadAndShadowMode(t *testing.T) {
 	w := newWorld(t, fast)
 	w.configure("shadow: true, " + toAlerts)
 	w.start()
-	shadowed, first, second := warning("shadowed"), warning("first"), warning("second")
+	shadowed, first, second := warning(rand.Text()), warning("first"), warning("second")
 	w.publish(shadowed)
 	w.awaitLog(`msg="would send" destination=slack:#alerts event=finding.opened finding=` + shadowed.GetId())
 	assert.Empty(t, w.slack.Calls())

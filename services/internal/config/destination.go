@@ -102,7 +102,7 @@ func Channel(text string) (string, error) {
 
 func (d Destination) validate() error {
 	if !destinationName.MatchString(d.Name) {
-		return at(errors.New("a destination needs a name of up to 63 letters, digits, dots, dashes and underscores"), "name")
+		return at(errors.New("a destination needs a name of up to 63 ASCII letters, digits, dots, dashes and underscores"), "name")
 	}
 	kinds := 0
 	for _, set := range []bool{d.Slack != nil, d.SlackWebhook != nil, d.Webhook != nil, d.Alertmanager != nil, d.Terminal != nil} {

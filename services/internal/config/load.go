@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
 
 	"go.yaml.in/yaml/v3"
 
@@ -88,11 +89,23 @@ func parseDocument(text []byte) (*yaml.Node, error) {
 	}
 }
 
-// explainSyntax adds the usual cause, which the parser reports only as a character that cannot start a token.
+// pasted lists what copying from a page or an editor leaves in a file, and the parser cannot name.
+var pasted = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile(`^ *\t\s*\S`), "is indented with a tab, and YAML needs spaces"},
+	{regexp.MustCompile("^ *```"), "is a Markdown fence"},
+	{regexp.MustCompile(`\x{A0}`), "has a no-break space, and YAML needs a plain one"},
+}
+
+// explainSyntax adds the likely cause to the parser's error.
 func explainSyntax(text []byte, err error) error {
 	for i, line := range bytes.Split(text, []byte("\n")) {
-		if rest := bytes.TrimLeft(line, " "); bytes.HasPrefix(rest, []byte("\t")) && len(bytes.TrimSpace(rest)) > 0 {
-			return fmt.Errorf("%w (line %d is indented with a tab, and YAML needs spaces)", err, i+1)
+		for _, p := range pasted {
+			if p.pattern.Match(line) {
+				return fmt.Errorf("%w (line %d %s)", err, i+1, p.cause)
+			}
 		}
 	}
 	return err

@@ -77,6 +77,8 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"notifier:\n  heartbeat:\n    interval: 5":           `f:3: notifier.heartbeat.interval: "5" is not a duration`,
 		"notifier:\n  heartbeat:\n    interval: 5s":          `f:3: notifier.heartbeat.interval: must be at least 15s`,
 		"notifier:\n  traceURL: https://jaeger":              `f:2: notifier.traceURL: expected a URL such as`,
+		"```yaml\nversion: 1\n```":                           `line 1 is a Markdown fence`,
+		"version:\u00a01\nnotifier: {}":                      `line 1 has a no-break space`,
 		"notifier:\n\tshadow: true":                          `line 2 is indented with a tab`,
 		destination + "slack:\n        channel: #ops":        `f:5: notifier.destinations[0].slack: channel is empty (a name that starts with # needs quotes)`,
 		destination + "slack: {channel: 'https://x'}":        `f:4: notifier.destinations[0].slack.channel: expected the name or the ID`,
@@ -97,7 +99,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 
 func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 	_, err := Parse("f", []byte("analyser: {}\nnotifier:\n  shadow: 2\n"))
-	assert.EqualError(t, err, `f:1: unknown key "analyser": did you mean "analyzer"?`+"\n"+`f:3: notifier.shadow: "2" is not true or false`)
+	assert.EqualError(t, err, `f:1: unknown key "analyser": did you mean "analyzer"?`+"\n"+`f:3: notifier.shadow: "2" is not true or false, written without quotes`)
 }
 
 func TestASecretInTheWrongPlaceIsNotRepeated(t *testing.T) {

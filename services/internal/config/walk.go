@@ -173,11 +173,11 @@ func shape(t reflect.Type) (kind yaml.Kind, description string) {
 	case reflect.Slice:
 		return yaml.SequenceNode, "a list, such as [a, b]"
 	case reflect.Bool:
-		return yaml.ScalarNode, "true or false"
+		return yaml.ScalarNode, "true or false, written without quotes"
 	case reflect.String:
 		return yaml.ScalarNode, "a single value"
 	default:
-		return yaml.ScalarNode, "a whole number"
+		return yaml.ScalarNode, "a whole number, written without quotes"
 	}
 }
 

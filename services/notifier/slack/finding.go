@@ -2,6 +2,7 @@ package slack
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -150,7 +151,7 @@ func snippet(fix *v1.Fix) string {
 func footer(m send.Message) []slackapi.MixedElement {
 	var parts []slackapi.MixedElement
 	for _, app := range m.Finding.GetApplications() {
-		if l := link(app.GetLink(), "Open "+app.GetName()+" in Argo CD"); l != nil && len(parts) < maxLinks {
+		if l := link(app.GetLink(), "Open "+path.Join(app.GetNamespace(), app.GetName())+" in Argo CD"); l != nil && len(parts) < maxLinks {
 			parts = append(parts, l)
 		}
 	}
