@@ -101,8 +101,8 @@ func (i *Instance) StartNotifications(ctx context.Context, settings map[string]s
 		return nil, err
 	}
 	metrics := FreeAddress()
-	return i.run(ctx, "argocd-notifications", Listening(metrics), append(flags, "--metrics-port="+portOf(metrics),
-		"--argocd-repo-server="+i.cluster.repoServer, "--argocd-repo-server-plaintext")...)
+	return i.run(ctx, "argocd-notifications", Listening(metrics), append([]string{"--metrics-port=" + portOf(metrics),
+		"--argocd-repo-server=" + i.cluster.repoServer, "--argocd-repo-server-plaintext"}, flags...)...)
 }
 
 func (i *Instance) patchConfigMap(ctx context.Context, name string, data map[string]string) error {
