@@ -70,7 +70,12 @@ func evictor(c *rule.Context, run *world.Run, at time.Time) world.Blame {
 	object := run.GetObject()
 	pod := &v1.ObjectRef{Cluster: object.GetCluster(), Kind: "Pod", Namespace: object.GetNamespace(), Name: run.GetFailure().GetPod()}
 	c.Follow(world.PlaceOf(pod))
-	return world.Blame{Target: pod, Audit: c.World.Places[world.PlaceOf(pod)].AuditBetween(run.Begun(), at.Add(time.Second))}
+	// An entry is timed by the end of its request, which a busy API server reaches seconds after it marks the pod.
+	audit := c.World.Places[world.PlaceOf(pod)].AuditBetween(run.Begun(), at.Add(time.Minute))
+	if audit != nil && !audit.GetEviction() && audit.GetTime().AsTime().After(at.Add(time.Second)) {
+		audit = nil // Someone cleared away a pod that its node had evicted.
+	}
+	return world.Blame{Target: pod, Audit: audit}
 }
 
 // lookAlikes explains the first sync that lists the run as pruned, since a reader may find it and blame Argo CD.

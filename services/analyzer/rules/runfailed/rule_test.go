@@ -9,6 +9,12 @@ import (
 	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
 )
 
+func auditPod(s *Story, pod string, eviction bool) {
+	s.Emit(Hub, event.DeletionAudited, &v1.Deletion{
+		Object: &v1.ObjectRef{Kind: "Pod", Namespace: Namespace, Name: pod}, Username: Person, Time: s.Stamp(Hub), Eviction: eviction,
+	})
+}
+
 func TestWhyTheRunFailed(t *testing.T) {
 	t.Parallel()
 	cases := []Case{
@@ -35,6 +41,14 @@ func TestWhyTheRunFailed(t *testing.T) {
 			job.Delete()
 			job.Audit("system:serviceaccount:kube-system:namespace-controller", "6s")
 		}, []string{"6s opened run-failed/deleted info proven"}, Person + " deleted Namespace tests"},
+		{"drained, by a request that took a while", func(s *Story, _ *App) {
+			s.Run("smoke-1").Fails(v1.FailureCause_FAILURE_CAUSE_EVICTED)
+			auditPod(s.At("3s"), "smoke-1-pod", true)
+		}, []string{"3s opened run-failed/evicted info proven"}, Person},
+		{"look-alike: its node evicts it, and a person clears the pod away", func(s *Story, _ *App) {
+			s.Run("smoke-1").Fails(v1.FailureCause_FAILURE_CAUSE_EVICTED)
+			auditPod(s.At("30s"), "smoke-1-pod", false)
+		}, []string{"15s opened run-failed/evicted info proven"}, ""},
 		{"it vanished while no watcher looked", func(s *Story, _ *App) {
 			s.Beat().Run("smoke-1")
 			s.At("1m").Emit(Hub, event.SnapshotFinished, &v1.Snapshot{Group: "batch", Kind: "Job", ResourceVersion: s.Version()})
