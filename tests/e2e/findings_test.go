@@ -1,0 +1,162 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/tests/cluster"
+)
+
+// A want is something that a finding must come to have. Findings sharpen over time, so tests wait for wants.
+type want func(*v1.Finding) error
+
+func saying(words ...string) want {
+	return func(f *v1.Finding) error { return mentions(textOf(f), words) }
+}
+
+func counting(count uint32) want {
+	return func(f *v1.Finding) error { return same("count", f.GetCount(), count) }
+}
+
+func proven(f *v1.Finding) error {
+	return same("confidence", f.GetConfidence(), v1.Confidence_CONFIDENCE_PROVEN)
+}
+
+func critical(f *v1.Finding) error {
+	return same("severity", f.GetSeverity(), v1.Severity_SEVERITY_CRITICAL)
+}
+
+func blamingNobody(f *v1.Finding) error {
+	return same("number of Applications", len(f.GetApplications()), 0)
+}
+
+func same[T comparable](what string, got, wanted T) error {
+	if got != wanted {
+		return fmt.Errorf("the %s is %v, want %v", what, got, wanted)
+	}
+	return nil
+}
+
+// expect waits for an open finding about the scenario, such as "run-killed/replaced". A second one fails the test.
+func (p *pipeline) expect(t *testing.T, s *cluster.Scenario, kind string, wants ...want) *v1.Finding {
+	t.Helper()
+	return p.expectAmong(t, about(s), kind, wants...)
+}
+
+func (p *pipeline) expectAmong(t *testing.T, relevant func(*v1.Finding) bool, kind string, wants ...want) (found *v1.Finding) {
+	t.Helper()
+	cluster.Eventually(t, func() error {
+		all := p.findings(relevant)
+		matches := filter(all, func(f *v1.Finding) bool { return kindOf(f) == kind && isOpen(f) })
+		require.LessOrEqual(t, len(matches), 1, "one cause must give one finding:\n%s", describe(matches))
+		if len(matches) == 0 {
+			return fmt.Errorf("%s has no open finding %s, but:\n%s", p.name, kind, describe(all))
+		}
+		found = matches[0]
+		var unmet []error
+		for _, check := range wants {
+			unmet = append(unmet, check(found))
+		}
+		if err := errors.Join(unmet...); err != nil {
+			return fmt.Errorf("%w\n%s", err, describe(matches))
+		}
+		return nil
+	})
+	return found
+}
+
+// expectFixed waits until the finding resolves because its cause was seen to go, and returns its last state.
+func (p *pipeline) expectFixed(t *testing.T, finding *v1.Finding) (last *v1.Finding) {
+	t.Helper()
+	cluster.Eventually(t, func() error {
+		states := p.findings(is(finding))
+		if len(states) == 0 || isOpen(states[0]) {
+			return fmt.Errorf("%s has not resolved %s:\n%s", p.name, finding.GetId(), describe(states))
+		}
+		last = states[0]
+		return nil
+	})
+	require.Equal(t, v1.Resolution_RESOLUTION_FIXED, last.GetResolution(), last.GetResolutionReason())
+	return last
+}
+
+// assertOnly checks that the scenario has raised those findings and no others, apart from any that a cause absorbed.
+func (p *pipeline) assertOnly(t *testing.T, s *cluster.Scenario, kinds ...string) {
+	t.Helper()
+	findings := filter(p.findings(about(s)), stands)
+	var got []string
+	for _, f := range findings {
+		got = append(got, kindOf(f))
+	}
+	assert.ElementsMatch(t, kinds, got, describe(findings))
+}
+
+// findings returns the latest state of each finding, oldest finding first.
+func (p *pipeline) findings(keep func(*v1.Finding) bool) []*v1.Finding {
+	return filter(latest(dataOf[*v1.Finding](p.events)), keep)
+}
+
+func latest(states []*v1.Finding) []*v1.Finding {
+	var findings []*v1.Finding
+	for _, state := range states {
+		switch i := slices.IndexFunc(findings, func(f *v1.Finding) bool { return f.GetId() == state.GetId() }); {
+		case i < 0:
+			findings = append(findings, state)
+		case state.GetRevision() > findings[i].GetRevision():
+			findings[i] = state
+		}
+	}
+	return findings
+}
+
+// about relies on every namespace, Application and ApplicationSet of a scenario starting with the scenario's name.
+func about(s *cluster.Scenario) func(*v1.Finding) bool {
+	ours := func(namespace, name string) bool {
+		return strings.HasPrefix(namespace, s.Name) || strings.HasPrefix(name, s.Name)
+	}
+	return func(f *v1.Finding) bool {
+		return slices.ContainsFunc(f.GetApplications(), func(a *v1.ApplicationRef) bool { return ours(a.GetNamespace(), a.GetName()) }) ||
+			slices.ContainsFunc(f.GetAffected(), func(o *v1.ObjectRef) bool { return ours(o.GetNamespace(), o.GetName()) })
+	}
+}
+
+func is(finding *v1.Finding) func(*v1.Finding) bool {
+	return func(f *v1.Finding) bool { return f.GetId() == finding.GetId() }
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+func isOpen(f *v1.Finding) bool { return f.GetResolution() == v1.Resolution_RESOLUTION_UNSPECIFIED }
+
+func stands(f *v1.Finding) bool { return f.GetResolution() != v1.Resolution_RESOLUTION_SUPERSEDED }
+
+func kindOf(f *v1.Finding) string { return f.GetRule() + "/" + f.GetCause() }
+
+// textOf is everything that a reader is told.
+func textOf(f *v1.Finding) string {
+	lines := []string{f.GetSummary()}
+	for _, evidence := range f.GetEvidence() {
+		lines = append(lines, evidence.GetText())
+	}
+	lines = slices.Concat(lines, f.GetFix().GetSteps(), []string{f.GetFix().GetSnippet()}, f.GetFix().GetSideEffects())
+	return strings.Join(lines, "\n")
+}
+
+func describe(findings []*v1.Finding) string {
+	var text strings.Builder
+	for _, f := range findings {
+		fmt.Fprintf(&text, "== %s %s count=%d %s %s\n%s\n", f.GetId(), kindOf(f), f.GetCount(), f.GetConfidence(), f.GetResolution(), textOf(f))
+	}
+	return text.String()
+}
