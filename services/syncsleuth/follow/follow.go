@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
@@ -44,19 +45,17 @@ type Printer interface {
 func Run(ctx context.Context, source Source, printer Printer) (*v1.Run, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	events, done := make(chan event.Event), make(chan error, 1)
-	go func() {
-		defer close(done)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	running.Go(func() {
 		done <- source(ctx, func(e event.Event) {
 			select {
 			case events <- e:
 			case <-ctx.Done():
 			}
 		})
-	}()
-	defer func() {
-		cancel()
-		<-done
-	}()
+	})
 
 	s := &session{printer: printer, findings: map[string]event.Event{}}
 	ticker := time.NewTicker(tick)

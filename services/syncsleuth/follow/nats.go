@@ -52,7 +52,7 @@ func (s Streams) Source(opts Options) Source {
 		logs.Data = &v1.RunLog{RunId: run.GetId(), Object: run.GetObject()}
 		pass := func(e event.Event) error {
 			emit(e)
-			return nil
+			return ctx.Err()
 		}
 
 		// Results go last. A final one sets a clock running, and what is stored should not have to race it.
@@ -61,7 +61,7 @@ func (s Streams) Source(opts Options) Source {
 			stored := make(chan struct{})
 			caughtUp := func() error {
 				close(stored)
-				return nil
+				return ctx.Err()
 			}
 			group.Go(func() error { return s.Bus.Follow(ctx, stream, filter, since, caughtUp, pass) })
 			select {
@@ -95,7 +95,7 @@ func (s Streams) find(ctx context.Context, opts Options) (event.Event, error) {
 		if run != nil && opts.Ref.Matches(run) && (newest == nil || !run.GetQueuedAt().AsTime().Before(newest.GetQueuedAt().AsTime())) {
 			found, newest = e, run
 		}
-		return nil
+		return ctx.Err()
 	}
 	filter, recent := s.filter(opts.Ref.Namespace), time.Now().Add(-time.Hour)
 	for _, since := range []time.Time{recent, {}} {
