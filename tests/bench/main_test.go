@@ -38,9 +38,7 @@ var roles = map[string]func(ctx context.Context, args []string) error{"decode": 
 
 func TestMain(m *testing.M) {
 	if role := roles[os.Getenv(roleVariable)]; role != nil {
-		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-		defer stop()
-		if err := role(ctx, os.Args[1:]); err != nil {
+		if err := role(context.Background(), os.Args[1:]); err != nil {
 			panic(err)
 		}
 		return
@@ -74,8 +72,11 @@ func profiled(ctx context.Context, args []string) error {
 		return err
 	}
 	defer pprof.StopCPUProfile()
-	go cli.Main(context.WithoutCancel(ctx), "", args[1:], nil, os.Stdout, os.Stderr)
-	<-ctx.Done()
+	stopped, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
+	defer stop()
+	// The service goes on, so that its state is still in the heap.
+	go cli.Main(ctx, "", args[1:], nil, os.Stdout, os.Stderr)
+	<-stopped.Done()
 	runtime.GC()
 	return pprof.WriteHeapProfile(heap)
 }

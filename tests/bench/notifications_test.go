@@ -106,12 +106,14 @@ type contestant struct {
 // notifications runs the controller with the catalog's on-sync-failed trigger, one webhook and the shortest template.
 func (h *hub) notifications(flags ...string) (c contestant) {
 	hook := newReceiver(h.t, wholeBody)
+	// It wants the address of a repo server, and calls it only for templates that quote a commit.
+	flags = append(flags, "--argocd-repo-server="+cluster.FreeAddress(), "--loglevel=warn")
 	controller, err := h.instance.StartNotifications(h.t.Context(), map[string]string{
 		"service.webhook.bench":  "url: " + hook.URL,
 		"template.failed":        "webhook: {bench: {method: POST, body: '{{.app.metadata.name}}'}}",
 		"trigger.on-sync-failed": `- {send: [failed], when: "app.status.operationState != nil and app.status.operationState.phase in ['Error', 'Failed']"}`,
 		"subscriptions":          "- {recipients: [bench], triggers: [on-sync-failed]}",
-	}, append(flags, "--loglevel=warn")...)
+	}, flags...)
 	require.NoError(h.t, err)
 	defer controller.Kill()
 	// It is idle also while it waits for its first list.

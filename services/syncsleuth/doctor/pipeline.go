@@ -72,12 +72,12 @@ func checkStream(info *jetstream.StreamInfo) (checks []Check) {
 	return checks
 }
 
-func (e *exam) subject(cluster string, t event.Type) string {
-	return "syncsleuth.activity." + event.Token(e.Partition) + "." + cluster + "." + t.Short()
+func (e *exam) subject(cluster, kind string) string {
+	return "syncsleuth.activity." + event.Token(e.Partition) + "." + cluster + "." + kind
 }
 
 func (e *exam) checkWatchers(ctx context.Context, activity jetstream.Stream) (checks []Check, watched map[string]bool) {
-	info, err := activity.Info(ctx, jetstream.WithSubjectFilter(e.subject("*", event.SourceReported)))
+	info, err := activity.Info(ctx, jetstream.WithSubjectFilter(e.subject("*", event.SourceReported.Short())))
 	if err != nil {
 		return []Check{{Status: Warning, Text: "The watchers were not checked: " + err.Error()}}, nil
 	}
@@ -134,9 +134,9 @@ func (e *exam) checkWatcher(heard event.Event, age time.Duration) (checks []Chec
 	}
 }
 
-// checkAnalyzer goes by the ticks that a partition's owner publishes.
+// checkAnalyzer goes by what a partition's owner publishes under no cluster: its settings at the start, and then ticks.
 func (e *exam) checkAnalyzer(ctx context.Context, activity jetstream.Stream) Check {
-	msg, err := activity.GetLastMsgForSubject(ctx, e.subject(event.None, event.ClockTicked))
+	msg, err := activity.GetLastMsgForSubject(ctx, e.subject(event.None, "*.*"))
 	switch {
 	case errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && time.Since(msg.Time) >= silence:
 		return Check{

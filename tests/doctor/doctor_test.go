@@ -1,0 +1,96 @@
+//go:build e2e
+
+package doctor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/syncsleuth/syncsleuth/services/notifier/slack/slacktest"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/doctor"
+	"github.com/syncsleuth/syncsleuth/tests/cluster"
+	"github.com/syncsleuth/syncsleuth/tests/internal/stack"
+)
+
+func TestMain(m *testing.M) { stack.Main(m) }
+
+const (
+	role = `apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: watcher}
+rules:
+- {apiGroups: [argoproj.io], resources: [applications], verbs: [list, watch]}
+`
+	setUp = role + `---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: watcher}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: watcher}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: watcher}]
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: shop}
+spec: {project: default, destination: {server: "https://eu.example"}}
+`
+)
+
+func TestThePrintedFixesLeaveNoRuleBlind(t *testing.T) {
+	c, err := cluster.Start(t.Context(), cluster.Options{})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, c.Remove()) })
+	require.NoError(t, c.InstallArgoCRDs(t.Context()))
+	_, err = c.InstallInstance(t.Context(), "argocd")
+	require.NoError(t, err)
+	require.NoError(t, c.Admin.Apply(t.Context(), "argocd", setUp))
+	user, err := c.User("watcher")
+	require.NoError(t, err)
+
+	s, slack, nats := stack.New(t), slacktest.Start(t, slacktest.Options{}), cluster.FreeAddress()
+	s.Start(cluster.Command{Name: "run", Args: []string{"run", "--kubeconfig", user.Kubeconfig, "--nats-listen", nats, "--data-dir", s.Path("data")}})
+	examine := func(args ...string) stack.Result {
+		return s.Run(slack.Env("alerts"), append([]string{"doctor", "--kubeconfig", c.Admin.Kubeconfig, "--as", "watcher", "--nats-url", nats}, args...)...)
+	}
+	var result stack.Result
+	await := func(want string) {
+		cluster.Eventually(t, func() error {
+			if result = examine(); !strings.Contains(result.Stdout, want) {
+				return errors.New(result.Stdout + result.Stderr)
+			}
+			return nil
+		})
+	}
+
+	await("FAIL  The watcher of cluster in-cluster may not read jobs.batch")
+	await("FAIL  Blind: applicationset-race, applicationset-stalled\n")
+	assert.Equal(t, 3, result.Status)
+	assert.Contains(t, result.Stdout, "knows this caller as watcher")
+	assert.Contains(t, result.Stdout, "How it tracks its objects is not known")
+	assert.NotContains(t, result.Stdout, "May not list or watch workflows", "a kind that is not installed needs no permission")
+
+	var report doctor.Report
+	require.NoError(t, json.Unmarshal([]byte(examine("-o", "json").Stdout), &report))
+	mended := role
+	for _, section := range report.Sections {
+		for _, check := range section.Checks {
+			if section.Name == "permissions" {
+				mended += fmt.Sprintln(check.Snippet)
+			}
+		}
+	}
+	require.NoError(t, c.Admin.Apply(t.Context(), "", mended))
+
+	await("0 failures, 1 warning.")
+	assert.Zero(t, result.Status)
+	assert.Contains(t, result.Stdout, "warn  No watcher covers https://eu.example (1 Application)")
+	assert.Contains(t, result.Stdout, "tracks by the label app.kubernetes.io/instance")
+	assert.Contains(t, result.Stdout, "ok    A notifier runs")
+	assert.NotContains(t, result.Stdout, "Secrets")
+	assert.Empty(t, slack.Messages("alerts"))
+}
