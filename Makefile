@@ -35,11 +35,12 @@ lint: ## Check the contract and the Go code
 	$(LINT) run
 	cd tests && $(LINT) run
 
-generate: ## Write pkg/api and deploy/manifests anew (needs helm)
+generate: ## Write pkg/api, the schema, the rules' pages and deploy/manifests anew (needs helm)
 	$(BUF) generate
+	go generate ./...
 	deploy/render.sh deploy/manifests
 
-fresh: ## Fail if `make generate` would change anything (needs helm)
+fresh: ## Fail if pkg/api or deploy/manifests is stale (needs helm); `make test` checks the rest
 	@$(scratch) && $(BUF) generate --output "$$tmp" && deploy/render.sh "$$tmp/manifests" && \
 		diff -ru pkg/api "$$tmp/pkg/api" && diff -ru deploy/manifests "$$tmp/manifests" || \
 		{ echo 'Generated files are stale, or could not be made. Run: make generate' >&2; exit 1; }

@@ -3,7 +3,7 @@
 
 debian_programs() {
 	local sudo=() missing=() package
-	for package in git make redis-server prometheus-alertmanager; do
+	for package in curl git make redis-server prometheus-alertmanager; do
 		dpkg-query --show --showformat '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0

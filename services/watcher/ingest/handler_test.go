@@ -29,7 +29,7 @@ func TestTheToken(t *testing.T) {
 		"bearer  " + token:         http.StatusOK,
 		basic("testkube:" + token): http.StatusOK,
 		"":                         http.StatusUnauthorized,
-		"Bearer ":                  http.StatusUnauthorized,
+		"Bearer":                   http.StatusUnauthorized,
 		"Bearer " + token[1:]:      http.StatusUnauthorized,
 		"Bearer " + token + "x":    http.StatusUnauthorized,
 		token:                      http.StatusUnauthorized,
