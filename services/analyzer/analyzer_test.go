@@ -110,7 +110,7 @@ func TestAWatcherOfAnUnlistedPartitionIsNoticed(t *testing.T) {
 	r := newRig(t)
 	r.pass(0)
 	stray := r.fact(event.SourceReported, &v1.Heartbeat{})
-	stray.Partition = "prodcution"
+	stray.Partition = "unlisted"
 	r.publish(stray)
 	r.start(func(o *analyzer.Options) { o.Intervals.Round = 10 * time.Millisecond })
 	r.eventually(func(t *assert.CollectT) {

@@ -112,13 +112,13 @@ func (p *partition) work(ctx, stop context.Context, started func()) error {
 func (p *partition) restore(ctx context.Context) (err error) {
 	from := p.lease.checkpoint()
 	if from != nil {
-		p.fold, err = p.loadFold(ctx, from)
-		if errors.Is(err, errDamaged) {
-			slog.Error("folding the stored activity from its start", "partition", p.name, "error", err)
-		} else if err != nil {
-			return err
-		} else {
+		switch p.fold, err = p.loadFold(ctx, from); {
+		case err == nil:
 			p.at = from.position
+		case errors.Is(err, errDamaged):
+			slog.Error("folding the stored activity from its start", "partition", p.name, "error", err)
+		default:
+			return err
 		}
 	}
 	if p.earlier, err = p.readPublished(ctx); err != nil || p.fold != nil {

@@ -26,6 +26,11 @@ func (p published) has(e event.Event) bool {
 	return found
 }
 
+func (p published) note(msg bus.Stored) error {
+	p[msg.Headers().Get(jetstream.MsgIDHeader)] = struct{}{}
+	return nil
+}
+
 // readPublished also brings the bucket of open findings up to date, since its last writer may have died halfway.
 func (p *partition) readPublished(ctx context.Context) (published, error) {
 	var since time.Time
@@ -33,12 +38,8 @@ func (p *partition) readPublished(ctx context.Context) (published, error) {
 		since = p.at.Stored.Add(-serverSkew)
 	}
 	ids := published{}
-	note := func(msg bus.Stored) error {
-		ids[msg.Headers().Get(jetstream.MsgIDHeader)] = struct{}{}
-		return nil
-	}
 	runs := bus.Position{Stream: event.RunsStream, Filter: subjects("runs", p.name), Since: since, HeadersOnly: true}
-	if err := p.Bus.Scan(ctx, runs, bus.Stop, note); err != nil {
+	if err := p.Bus.Scan(ctx, runs, bus.Stop, ids.note); err != nil {
 		return nil, err
 	}
 	latest := map[string]event.Event{}
@@ -49,7 +50,7 @@ func (p *partition) readPublished(ctx context.Context) (published, error) {
 				latest[f.GetId()] = e
 			}
 		}
-		return note(msg)
+		return ids.note(msg)
 	})
 	for _, e := range latest {
 		p.outbox.open.note(e)
