@@ -131,7 +131,7 @@ func (w *walker) validate(node *yaml.Node, part validator, path string) {
 		err = part.validate()
 	}
 	problems := []error{err}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only a join at the top is a list of problems.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		problems = joined.Unwrap()
 	}
 	for _, problem := range problems {

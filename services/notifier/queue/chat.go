@@ -19,7 +19,8 @@ const (
 	editInterval = 1500 * time.Millisecond
 	editBurst    = 8
 	// newsInterval spaces the posts that stand in for edits of one message. It doubles with each recurrence.
-	newsInterval = 10 * time.Second
+	newsInterval    = 10 * time.Second
+	breatherPerPage = 10 * time.Millisecond
 	// sweepInterval is how often messages whose findings were forgotten are forgotten too.
 	sweepInterval = 10 * time.Minute
 )
@@ -122,10 +123,19 @@ func (c *chat) run(ctx, work context.Context) error {
 		select {
 		case <-ctx.Done():
 		case <-c.wake:
+			sleep(ctx, c.breather())
 		case <-time.After(time.Until(wakeAt)):
 		}
 	}
 	return nil
+}
+
+// breather lets a storm's events pile up. Each look at the backlog holds the lock for longer as it grows, and a look
+// for every event would slow the intake, and with it every other destination.
+func (c *chat) breather() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Duration(len(c.due)/pageSize) * breatherPerPage
 }
 
 // next picks what to do now. If it returns nil, wakeAt says when to ask again.
