@@ -12,7 +12,9 @@ import (
 type Severity v1.Severity
 
 // MarshalText writes the form that UnmarshalText reads.
-func (s Severity) MarshalText() ([]byte, error) { return []byte(event.SeverityName(v1.Severity(s))), nil }
+func (s Severity) MarshalText() ([]byte, error) {
+	return []byte(event.SeverityName(v1.Severity(s))), nil
+}
 
 // UnmarshalText reads a severity's name.
 func (s *Severity) UnmarshalText(text []byte) error {

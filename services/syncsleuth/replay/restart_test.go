@@ -1,0 +1,13 @@
+//go:build chaos
+
+package replay_test
+
+import (
+	"math"
+	"testing"
+)
+
+func TestRestartingAfterEveryFactChangesNothing(t *testing.T) {
+	t.Parallel()
+	eachRecording(t, func(t *testing.T, folder string) { restarting(t, folder, math.MaxInt) })
+}
