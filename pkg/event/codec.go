@@ -50,8 +50,9 @@ func Unmarshal(raw []byte) (Event, error) {
 		return Event{}, fmt.Errorf("not a CloudEvent: %w", err)
 	}
 	e := Event{ID: ce.ID(), Type: Type(ce.Type()), Time: ce.Time().UTC()}
+	found := ce.Extensions() // Each call copies the map.
 	for name, value := range e.extensions() {
-		*value, _ = ce.Extensions()[name].(string)
+		*value, _ = found[name].(string)
 	}
 	if e.Data = e.Type.NewData(); e.Data == nil {
 		return e, fmt.Errorf("%w %q", ErrUnknownType, e.Type)
