@@ -19,6 +19,8 @@ func Record(ctx context.Context, opts Options, create func() (*recording.Writer,
 	if err != nil {
 		return 0, err
 	}
+	// The usual name would put the user's host into a file that is meant to be shared.
+	l.source.Name = "recorder"
 	if err := l.source.Client.Ping(ctx); err != nil {
 		return 0, err
 	}

@@ -147,3 +147,19 @@ func TestARunEndsOnTimeInARecordingWithoutBookmarks(t *testing.T) {
 	require.NotEqual(t, -1, passed)
 	assert.WithinDuration(t, observetest.Now, all[passed].Time, 30*time.Second, "the analyzer would have given up on the run")
 }
+
+// The file is what record wrote of a pruned Job and a contested Service. Never write it anew: users keep theirs.
+func TestARecordingOfTheFirstFormatStillOpens(t *testing.T) {
+	all := facts(t, recording.Open("testdata/format-1.jsonl.gz"))
+	first := func(as event.Type) event.Event {
+		i := slices.IndexFunc(all, func(fact event.Event) bool { return fact.Type == as })
+		require.NotEqual(t, -1, i, as)
+		return all[i]
+	}
+	assert.Equal(t, "83e3c14361ba9b71e18c", first(event.SyncFinished).ID, "the ids of findings rest on those of facts")
+	assert.Equal(t, "Pruned", first(event.SyncFinished).Data.(*v1.Sync).GetResults()[0].GetStatus())
+	assert.Equal(t, []string{"tuner"}, first(event.DiffObserved).Data.(*v1.Diff).GetFields()[0].GetManagers())
+	assert.True(t, first(event.ApplicationObserved).Data.(*v1.Application).GetObject().GetListed())
+	assert.Equal(t, "2.14.21", observetest.All[*v1.Instance](all)[1].GetVersion())
+	assert.NotEmpty(t, first(event.SourceReported).Data.(*v1.Heartbeat).GetWatches())
+}
