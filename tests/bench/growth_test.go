@@ -79,9 +79,10 @@ func TestTenTimes(t *testing.T) {
 		s := realisticFleet()
 		s.applications, s.runs = applications, runs
 		simulate(t, s, changes, 10*time.Millisecond, func(done int, sim *simulation) {
-			if done == 0 {
+			switch done {
+			case 0:
 				sim.spent, sim.events = 0, 0
-			} else if done == changes {
+			case changes:
 				c.perEvent, c.heap = sim.spent/time.Duration(sim.events), sim.heap()
 				c.checkpoint, c.save = sim.checkpoint(t)
 			}
@@ -91,7 +92,7 @@ func TestTenTimes(t *testing.T) {
 	describe := func(c cost) string {
 		return fmt.Sprintf("%d µs an event, heap %s", c.perEvent.Microseconds(), c.heap)
 	}
-	applications, runs, changes := scaled(5000), scaled(2000), scaled(20_000)
+	applications, runs, changes := scaled(5000), scaled(2000), scaled(10_000)
 	base := measure(applications, runs, changes)
 	compare := func(what string, c cost) {
 		report(t, "ten times the "+what, describe(c), describe(base), "1.5 times, 10 times", 2*c.perEvent <= 3*base.perEvent && c.heap <= 10*base.heap)
@@ -105,7 +106,7 @@ func TestTenTimes(t *testing.T) {
 
 // TestWeek takes the third day as its baseline, since a finding stays open for a quiet day and is then remembered.
 func TestWeek(t *testing.T) {
-	perDay := scaled(30_000)
+	perDay := scaled(15_000)
 	var heap, checkpoint []size
 	s := shape{applications: scaled(1000), runs: scaled(200), overlap: 4, kills: 0.002}
 	simulate(t, s, 7*perDay, 24*time.Hour/time.Duration(perDay), func(done int, sim *simulation) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -56,7 +57,7 @@ func pipelineDelays(t *testing.T, s shape, lasts time.Duration) []time.Duration 
 	services := r.services(r.Write("kubeconfig", watches.kubeconfig()), hook.URL)
 	defer r.stop(services...)
 
-	all := append(services, r.nats)
+	all := append(slices.Clone(services), r.nats)
 	var cpu []time.Duration
 	for _, p := range all {
 		cpu = append(cpu, cpuTime(t, p))

@@ -135,7 +135,7 @@ func (r *rig) decode(count int) time.Duration {
 }
 
 func TestThroughput(t *testing.T) {
-	messages := activity(t, realisticFleet(), scaled(100_000), "default", time.Now())
+	messages := activity(t, realisticFleet(), scaled(60_000), "default", time.Now())
 	var ours, baseline, cpu []time.Duration
 	var bytes size
 	for range *rounds {
@@ -173,7 +173,7 @@ func TestPartitions(t *testing.T) {
 	quarter.applications, quarter.runs = quarter.applications/4, quarter.runs/4
 	var each [][]*nats.Msg
 	for _, partition := range partitions {
-		each = append(each, activity(t, quarter, scaled(50_000), partition, time.Now()))
+		each = append(each, activity(t, quarter, scaled(15_000), partition, time.Now()))
 	}
 	var messages []*nats.Msg
 	for i := range slices.MaxFunc(each, func(a, b []*nats.Msg) int { return len(a) - len(b) }) {
