@@ -1,10 +1,11 @@
 package applicationsetrace_test
 
 import (
+	"testing"
+
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
 	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
-	"testing"
 )
 
 const (

@@ -1,9 +1,10 @@
 package sharedresource_test
 
 import (
+	"testing"
+
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
 	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
-	"testing"
 )
 
 const shared = "shared-resource/declared-twice "

@@ -1,9 +1,10 @@
 package syncfailed_test
 
 import (
+	"testing"
+
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
 	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
-	"testing"
 )
 
 const (
