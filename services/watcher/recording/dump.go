@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,6 +81,10 @@ func rank(m *observe.Meta) int {
 }
 
 func (d *dump) read(path string) error {
+	tooLarge := fmt.Errorf("%s: larger than the limit of %d MiB; scan the cluster itself, or split the dump", path, MaxDump>>20)
+	if info, err := os.Stat(path); err == nil && info.Size() > MaxDump {
+		return tooLarge
+	}
 	text, file, err := openText(path)
 	if err != nil {
 		return err
@@ -98,7 +103,7 @@ func (d *dump) read(path string) error {
 	})
 	switch {
 	case limited.N == 0:
-		return fmt.Errorf("%s: larger than the limit of %d MiB; scan the cluster itself, or split the dump", path, MaxDump>>20)
+		return tooLarge
 	case err != nil:
 		return fmt.Errorf("%s:%d: %w", path, line, err)
 	case !found:

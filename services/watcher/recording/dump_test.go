@@ -1,6 +1,7 @@
 package recording_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -82,4 +83,11 @@ func TestADumpsListMayExceedTheLimitOfADocument(t *testing.T) {
 	lines, err := read(t, recording.OpenDump(save(t, "dump", listYAML("", big, big, big))))
 	require.NoError(t, err)
 	assert.Len(t, lines, 4)
+}
+
+func TestAnOversizedDumpIsRefusedUnread(t *testing.T) {
+	path := save(t, "dump", "")
+	require.NoError(t, os.Truncate(path, recording.MaxDump+1))
+	_, err := read(t, recording.OpenDump(path))
+	assert.ErrorContains(t, err, "dump: larger than the limit of 128 MiB")
 }

@@ -70,6 +70,10 @@ func (s *scanner) scan() ([]byte, error) {
 		if len(s.object)+len(chunk) > s.limit {
 			return nil, fmt.Errorf("longer than the limit of %d MiB", s.limit>>20)
 		}
+		if size := len(s.object) + len(chunk); size > cap(s.object) {
+			// append grows a large slice by a quarter at a time, which leaves four times its size as garbage.
+			s.object = append(make([]byte, 0, min(2*size, s.limit)), s.object...)
+		}
 		s.object = append(s.object, chunk...)
 		_, _ = s.r.Discard(len(chunk)) // They are in the buffer.
 		if depth == 0 {
