@@ -884,7 +884,7 @@ type Sync struct {
 	// Who asked for a manual sync.
 	Username string `protobuf:"bytes,10,opt,name=username,proto3" json:"username,omitempty"`
 	Prune    bool   `protobuf:"varint,11,opt,name=prune,proto3" json:"prune,omitempty"`
-	// Every result says "(dry run)". The operation's own flag can be left over from the one before.
+	// A result says "(dry run)". The operation's own flag can be left over from the one before.
 	DryRun     bool   `protobuf:"varint,12,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	Force      bool   `protobuf:"varint,13,opt,name=force,proto3" json:"force,omitempty"`
 	RetryCount uint32 `protobuf:"varint,14,opt,name=retry_count,json=retryCount,proto3" json:"retry_count,omitempty"`
