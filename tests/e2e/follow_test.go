@@ -28,7 +28,7 @@ const (
 func TestFollowARunThatIsPrunedMidStep(t *testing.T) {
 	s := testCluster.NewScenario(t, "shipping")
 	app := s.Deploy(cluster.Prune)
-	job := testWorkflow("ba5d0102", kubelet.Log("GET /orders 200"), kubelet.Hold)
+	job := testWorkflow(s.Name, kubelet.Log("GET /orders 200"), kubelet.Hold)
 	maps.Copy(job.Labels, app.Tracking())
 	s.Apply(job.YAML())
 	followers := followBothWays(t, s, job.Name)
@@ -63,11 +63,11 @@ func TestFollowARunThatIsPrunedMidStep(t *testing.T) {
 
 func TestFollowTellsOutcomesApart(t *testing.T) {
 	s := scenario(t, "outcomes")
-	s.Apply(testWorkflow("passes", kubelet.Message(",0")).YAML())
+	s.Apply(testWorkflow(s.Name+"-passes", kubelet.Message(",0")).YAML())
 	// The container exits with 0, so the Job is Complete.
-	s.Apply(testWorkflow("fails", kubelet.Message("failed,1")).YAML())
-	s.Apply(testWorkflow("hangs", kubelet.Hold).YAML())
-	sleuth.waitToKnowRun(t, s, "hangs")
+	s.Apply(testWorkflow(s.Name+"-fails", kubelet.Message("failed,1")).YAML())
+	s.Apply(testWorkflow(s.Name+"-hangs", kubelet.Hold).YAML())
+	sleuth.waitToKnowRun(t, s, s.Name+"-hangs")
 
 	for _, tt := range []struct {
 		run, flag string
@@ -78,7 +78,7 @@ func TestFollowTellsOutcomesApart(t *testing.T) {
 		{"hangs", "--timeout=5s", runTimedOut},
 		{"never-was", "--wait=1s", runNotFound},
 	} {
-		for _, follower := range followBothWays(t, s, tt.run, tt.flag) {
+		for _, follower := range followBothWays(t, s, s.Name+"-"+tt.run, tt.flag) {
 			result := follower.finish()
 			assert.Equal(t, tt.status, result.status, "%s: %s", tt.run, result)
 		}
@@ -88,27 +88,28 @@ func TestFollowTellsOutcomesApart(t *testing.T) {
 func TestAbortRemovesARunAndItsHelpers(t *testing.T) {
 	s := scenario(t, "abort")
 	tester := s.As("tester@example.com")
-	for _, id := range []string{"doomed", "bystander"} {
+	doomed, bystander := s.Name+"-doomed", s.Name+"-bystander"
+	for _, id := range []string{doomed, bystander} {
 		job := testWorkflow(id, kubelet.Hold)
 		s.Apply(job.YAML())
 		s.Apply(cluster.ConfigMap(id+"-files", "1"))
 		s.Patch(cluster.ConfigMaps, id+"-files", "metadata: {labels: "+cluster.JSON(job.Labels)+"}")
 	}
-	pod := s.WaitRunning("doomed", "rtests")
+	pod := s.WaitRunning(doomed, "rtests")
 
-	unconfirmed := runCommand(t, "abort", s.Name+"/doomed", "--kubeconfig", tester.Kubeconfig())
+	unconfirmed := runCommand(t, "abort", s.Name+"/"+doomed, "--kubeconfig", tester.Kubeconfig())
 	require.Equal(t, 1, unconfirmed.status, unconfirmed)
-	require.Nil(t, s.Get(cluster.Jobs, "doomed").GetDeletionTimestamp())
+	require.Nil(t, s.Get(cluster.Jobs, doomed).GetDeletionTimestamp())
 
-	confirmed := runCommand(t, "abort", s.Name+"/doomed", "--kubeconfig", tester.Kubeconfig(), "--yes")
+	confirmed := runCommand(t, "abort", s.Name+"/"+doomed, "--kubeconfig", tester.Kubeconfig(), "--yes")
 	require.Zero(t, confirmed.status, confirmed)
 
-	s.WaitGone(cluster.Jobs, "doomed")
+	s.WaitGone(cluster.Jobs, doomed)
 	s.WaitGone(cluster.Pods, pod)
-	s.WaitGone(cluster.ConfigMaps, "doomed-files")
-	s.WaitRunning("bystander", "rtests")
-	s.Get(cluster.ConfigMaps, "bystander-files")
-	result := sleuth.finalResult(t, s, "doomed")
+	s.WaitGone(cluster.ConfigMaps, doomed+"-files")
+	s.WaitRunning(bystander, "rtests")
+	s.Get(cluster.ConfigMaps, bystander+"-files")
+	result := sleuth.finalResult(t, s, doomed)
 	assert.Equal(t, v1.RunStatus_RUN_STATUS_ABORTED, result.GetStatus())
 	assert.Equal(t, v1.FailureCause_FAILURE_CAUSE_CANCELLED, result.GetFailure().GetCause())
 
@@ -128,6 +129,7 @@ func followBothWays(t *testing.T, s *cluster.Scenario, run string, flags ...stri
 }
 
 // testWorkflow is the Job of a Testkube 1.17 TestWorkflow with three steps. The test decides what the second does.
+// The execution id must be unique in the whole cluster.
 func testWorkflow(id string, tests ...kubelet.Step) cluster.Job {
 	passed := kubelet.Message(",0")
 	return cluster.Job{

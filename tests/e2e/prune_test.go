@@ -25,11 +25,11 @@ func TestThreePrunedTestsMakeOneMessage(t *testing.T) {
 	access := confinedTo(t, s, instance)
 	steady := ownPipeline(t, pipelineSpec{name: s.Name + "-steady", watcherArgs: access})
 	restarted := ownPipeline(t, pipelineSpec{name: s.Name + "-restarted", watcherArgs: access})
-	recording := startRecording(t, access)
+	recording := startRecording(t, s, access)
 	app := s.Under(instance).Deploy(cluster.SelfHeal, cluster.Files{"app/old.yaml": cluster.ConfigMap("old", "1")})
 
 	prune := func(n uint32) {
-		job := testkubeJob(fmt.Sprint("execution-", n), app)
+		job := testkubeJob(app, n)
 		s.As("testkube-api-server").Apply(job.YAML())
 		s.WaitGone(cluster.Jobs, job.Name)
 		steady.expect(t, s, killedByPrune, counting(n), proven, critical)
@@ -46,7 +46,7 @@ func TestThreePrunedTestsMakeOneMessage(t *testing.T) {
 	}
 
 	restarted.without(t, "notifier", func() {
-		protected := testkubeJob("execution-4", app)
+		protected := testkubeJob(app, 4)
 		protected.Annotations = advisedAnnotations(t, finding)
 		s.As("testkube-api-server").Apply(protected.YAML())
 		s.WaitRunning(protected.Name, "main")
@@ -74,7 +74,7 @@ func TestAJobThatAPersonDeletedFirstIsNotBlamedOnArgoCD(t *testing.T) {
 	s := scenario(t, "innocent")
 	unaudited := ownPipeline(t, pipelineSpec{name: s.Name, watcherArgs: confinedTo(t, s, testCluster.ArgoCD)})
 	app := s.Deploy(cluster.Manual)
-	job := testkubeJob("execution-1", app)
+	job := testkubeJob(app, 1)
 	job.Finalizers = []string{"example.com/keep-artifacts"}
 	s.Apply(job.YAML())
 	s.WaitRunning(job.Name, "main")
@@ -95,10 +95,11 @@ func TestAJobThatAPersonDeletedFirstIsNotBlamedOnArgoCD(t *testing.T) {
 }
 
 // testkubeJob is the Job of a classic Testkube Test, which has copied the labels that Argo CD gave the Test.
-func testkubeJob(execution string, app *cluster.App) cluster.Job {
+// Its name is its execution id, which must be unique in the whole cluster.
+func testkubeJob(app *cluster.App, execution uint32) cluster.Job {
 	labels := map[string]string{"test-name": "api-smoke", "test-type": "curl-test", "executor": "curl-executor"}
 	maps.Copy(labels, app.Tracking())
-	return cluster.Job{Name: execution, Labels: labels}
+	return cluster.Job{Name: fmt.Sprint(app.Name, "-execution-", execution), Labels: labels}
 }
 
 // A verdict is a finding without what depends on when its facts were observed.

@@ -22,9 +22,9 @@ type recorder struct {
 	file string
 }
 
-func startRecording(t *testing.T, access []string) recorder {
+func startRecording(t *testing.T, s *cluster.Scenario, access []string) recorder {
 	t.Helper()
-	file := filepath.Join(testCluster.LogDir(), t.Name()+".jsonl")
+	file := filepath.Join(testCluster.LogDir(), s.Name+"-recording.jsonl")
 	r := recorder{startCommand(t, append([]string{"record", "--out", file}, access...)...), file}
 	r.waitToPrint("recording the cluster")
 	return r
