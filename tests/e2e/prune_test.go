@@ -19,8 +19,11 @@ const killedByPrune = "run-killed/inherited-tracking"
 
 // One incident, seen three ways: by a pipeline left alone, by one whose services are each stopped in turn, and by
 // `record`. None has the audit log or an opt-in.
+//
+// This test runs alone. Other scenarios' pods would push a quiet watch out of the API server's cache while the watcher
+// is down, and it would report that gap in a second message.
 func TestThreePrunedTestsMakeOneMessage(t *testing.T) {
-	s := scenario(t, "billing")
+	s := testCluster.NewScenario(t, "billing")
 	instance := s.NewInstance("argocd")
 	access := confinedTo(t, s, instance)
 	steady := ownPipeline(t, pipelineSpec{name: s.Name + "-steady", watcherArgs: access})
