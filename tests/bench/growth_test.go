@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -22,7 +23,7 @@ import (
 // simulation runs the watcher's translators and the analyzer's fold in this process, on the fleet's clock.
 type simulation struct {
 	fold *fold.Fold
-	// spent is the time in the two, and not in the fleet or the codec. It and events count from the last reset.
+	// spent is the CPU time in the two, and not in the fleet or the codec. It and events count from the last reset.
 	spent            time.Duration
 	events, findings int
 	// floor is the heap without them.
@@ -31,24 +32,26 @@ type simulation struct {
 
 // simulate calls check before each change, and after the last.
 func simulate(t *testing.T, s shape, changes int, interval time.Duration, check func(done int, sim *simulation)) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	f := newFleet(s, time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC))
 	sim := &simulation{floor: liveHeap(), fold: fold.New("default", rules.All())}
 	play := f.play(changes, interval, func(done int) { check(done, sim) })
 	timed := func(ctx context.Context, yield func(*observe.Input) error) error {
 		return play(ctx, func(in *observe.Input) error {
-			began := time.Now()
-			defer func() { sim.spent += time.Since(began) }()
+			began := threadTime()
+			defer func() { sim.spent += threadTime() - began }()
 			return yield(in)
 		})
 	}
 	require.NoError(t, watcher.Translate(t.Context(), timed, "default", "prod", func(e event.Event) error {
 		// Without the codec, the fold would share strings with the translators and seem smaller than it is.
-		began := time.Now()
+		began := threadTime()
 		raw, err := event.Marshal(e)
 		if err == nil {
 			e, err = event.Unmarshal(raw)
 		}
-		sim.spent -= time.Since(began)
+		sim.spent -= threadTime() - began
 		sim.events++
 		for _, out := range sim.fold.Apply(e) {
 			if out.Type == event.FindingOpened {

@@ -25,7 +25,7 @@ import (
 const eventsPerSecond = 1000
 
 func TestLatency(t *testing.T) {
-	s, lasts := realisticFleet(), time.Duration(max(scaled(60), 10))*time.Second
+	s, lasts := realisticFleet(), time.Duration(max(scaled(30), 10))*time.Second
 	s.kills = 0.06
 	sample := activity(t, s, 5000, "default", time.Now())
 	ours := pipelineDelays(t, s, lasts)

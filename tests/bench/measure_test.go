@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -64,6 +65,14 @@ func cpuTime(t *testing.T, processes ...*cluster.Process) (sum time.Duration) {
 		}
 	}
 	return sum
+}
+
+// threadTime is the CPU time of the calling thread, which other work on the machine hardly changes.
+func threadTime() time.Duration {
+	const rusageThread = 1
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(rusageThread, &usage) // It fails only for a bad argument.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // awaitIdle returns once the processes have used less than a tenth of a core for two seconds.

@@ -149,11 +149,10 @@ func (r *receiver) missing() (apps []string) {
 
 // delays waits for all that is expected, for as long as more keeps coming, and counts what came more than once.
 func (r *receiver) delays(t *testing.T) (delays []time.Duration, repeats int) {
-	const silence = 45 * time.Second
 	for last, since := -1, time.Now(); last != 0; time.Sleep(100 * time.Millisecond) {
 		if lost := r.missing(); len(lost) != last {
 			last, since = len(lost), time.Now()
-		} else if time.Since(since) > silence {
+		} else if time.Since(since) > cluster.Patience {
 			t.Fatalf("nothing was heard of %d of %d: %v", len(lost), len(r.sent), lost[:min(len(lost), 10)])
 		}
 	}
