@@ -73,13 +73,3 @@ func (o Options) partitions() []string {
 func subjects(kind, partition string) string {
 	return "syncsleuth." + kind + "." + event.Token(partition) + ".>"
 }
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -137,7 +137,7 @@ func (l *lease) check(ctx context.Context) error {
 }
 
 func (l *lease) keep(ctx context.Context, every time.Duration) error {
-	for sleep(ctx, every) {
+	for bus.Sleep(ctx, every) {
 		if err := l.renew(ctx); err != nil {
 			return err
 		}

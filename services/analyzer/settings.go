@@ -49,7 +49,7 @@ func (p *partition) applyFirstSettings(ctx context.Context) error {
 }
 
 func (p *partition) tick(ctx context.Context) error {
-	for sleep(ctx, p.Intervals.Tick) {
+	for bus.Sleep(ctx, p.Intervals.Tick) {
 		if err := p.lease.check(ctx); err != nil {
 			return err
 		}
