@@ -33,31 +33,35 @@ func TestSettingsApplyFromTheirPlaceInTheStream(t *testing.T) {
 		s.Configure(config.Analyzer{Rules: []config.RuleSetting{setting}})
 	}
 	Tell(t, rules.All(), []Case{
-		{"a severity, for some Applications", func(s *Story, shop *App) {
+		{Name: "a severity, for some Applications", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			set(s, config.RuleSetting{Severity: config.Severity(rule.Info), Match: config.ApplicationSelector{Names: []string{"sh*"}}})
 			kill(s, shop, "smoke-1")
 			kill(s, s.App("billing", SelfHealing), "load-1")
-		}, []string{"0s opened " + killed + " info proven", "0s opened " + killed + " critical proven"}, ""},
-		{"a threshold", func(s *Story, shop *App) {
+		}, Want: []string{"0s opened " + killed + " info proven", "0s opened " + killed + " critical proven"}},
+		{Name: "a threshold", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			set(s, config.RuleSetting{Durations: map[string]config.Duration{"quiet": config.Duration(time.Minute)}})
 			kill(s, shop, "smoke-1")
 			s.At("1h").Beat()
-		}, []string{"0s opened " + killed + " critical proven", "1m0s resolved " + killed + " quiet"}, ""},
-		{"turning a rule off", func(s *Story, shop *App) {
+		}, Want: []string{"0s opened " + killed + " critical proven", "1m0s resolved " + killed + " quiet"}},
+		{Name: "turning a rule off", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			kill(s, shop, "smoke-1")
 			set(s.At("1m").Beat(), config.RuleSetting{Enabled: &off})
 			kill(s, shop, "smoke-2")
-		}, []string{"0s opened " + killed + " critical proven", "1m0s resolved " + killed + " quiet"}, "The rule was turned off."},
-		{"turning it off when its runs are long forgotten", func(s *Story, shop *App) {
+		}, Want: []string{"0s opened " + killed + " critical proven", "1m0s resolved " + killed + " quiet"}, Says: []string{"The rule was turned off."}},
+		{Name: "turning it off when its runs are long forgotten", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			kill(s, shop, "smoke-1")
 			set(s.At("3h").Beat(), config.RuleSetting{Enabled: &off})
-		}, []string{"0s opened " + killed + " critical proven", "3h0m0s resolved " + killed + " quiet"}, "The rule was turned off."},
-		{"mapping a destination to a watcher's cluster", func(s *Story, _ *App) {
+		}, Want: []string{"0s opened " + killed + " critical proven", "3h0m0s resolved " + killed + " quiet"}, Says: []string{"The rule was turned off."}},
+		{Name: "mapping a destination to a watcher's cluster", Story: func(s *Story) {
 			s.Configure(config.Analyzer{Clusters: []config.Cluster{{Name: "edge", Destinations: []string{"https://edge.example.com/"}}}})
 			app := s.App("remote", SelfHealing, func(app *v1.Application) { app.Destination.Server = "https://edge.example.com" })
 			job := s.Run("smoke-1", Labelled(app), In("edge"))
 			s.Sync(app, SelfHeal).Prunes(job).Succeeds()
-		}, []string{"0s opened " + killed + " critical proven"}, ""},
+		}, Want: []string{"0s opened " + killed + " critical proven"}},
 	})
 }
 

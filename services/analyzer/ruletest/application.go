@@ -2,7 +2,6 @@ package ruletest
 
 import (
 	"slices"
-	"strconv"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -28,6 +27,16 @@ func AutoPruning(app *v1.Application) { app.Policy = &v1.SyncPolicy{Automated: t
 // DeployingTo gives the Application a destination by name.
 func DeployingTo(cluster string) AppOption {
 	return func(app *v1.Application) { app.Destination.Server, app.Destination.Name = "", cluster }
+}
+
+// InInstance puts the Application in another instance's namespace.
+func InInstance(namespace string) AppOption {
+	return func(app *v1.Application) { app.Object.Ref.Namespace, app.ControllerNamespace = namespace, namespace }
+}
+
+// AtRevision has the Application compared with the Revision, in one repository for all.
+func AtRevision(app *v1.Application) {
+	app.Revisions, app.Sources = []string{Revision}, []*v1.Source{{RepoUrl: "https://git.example.com/mono.git"}}
 }
 
 // App adds a Synced Application in argocd that deploys to the Hub's namespace tests, and declares a ConfigMap.
@@ -103,63 +112,36 @@ func (a *App) Delete() {
 	a.Show()
 }
 
-// Sync is an operation in a story. Change its State, then call Show or Succeeds.
-type Sync struct {
-	State *v1.Sync
-	s     *Story
+// Settles has the status list nothing amiss.
+func (a *App) Settles() {
+	a.State.SyncStatus, a.State.Unsettled, a.State.Conditions = "Synced", nil, nil
+	a.Show()
 }
 
-// The initiators, by shorter names.
-const (
-	Automatic = v1.Initiator_INITIATOR_AUTOMATIC
-	SelfHeal  = v1.Initiator_INITIATOR_SELF_HEAL
-	Manual    = v1.Initiator_INITIATOR_MANUAL
-)
-
-// Sync begins an operation.
-func (s *Story) Sync(app *App, initiator v1.Initiator) *Sync {
-	ref := app.State.GetObject().GetRef()
-	sync := &Sync{s: s, State: &v1.Sync{
-		Id:          "sync-" + strconv.FormatUint(s.Version(), 10),
-		Application: &v1.ApplicationRef{Cluster: Hub, Namespace: ref.GetNamespace(), Name: ref.GetName(), Uid: ref.GetUid()},
-		Phase:       "Running", StartedAt: s.Stamp(Hub), Initiator: initiator, Prune: true,
-		Revisions: []string{"4f2a91c0b7d3e5f6a8c9d0e1f2a3b4c5d6e7f8a9"},
-	}}
-	sync.emit(event.SyncStarted)
-	return sync
+// FailsToCompare gives the Application a ComparisonError.
+func (a *App) FailsToCompare(message string) {
+	a.State.SyncStatus, a.State.Unsettled = "Unknown", nil
+	a.State.Conditions = []*v1.Condition{{Type: "ComparisonError", Message: message, Since: a.s.Stamp(Hub)}}
+	a.Show()
 }
 
-// Reports adds an entry to the operation's results, and does nothing to the object.
-func (o *Sync) Reports(object *Object, status, message string) *Sync {
-	ref := object.Ref()
-	o.State.Results = append(o.State.Results, &v1.ResourceResult{
-		Group: ref.GetGroup(), Kind: ref.GetKind(), Namespace: ref.GetNamespace(), Name: ref.GetName(),
-		Status: status, Message: message, HookType: object.State.GetHook(), DryRun: message == "pruned (dry run)",
-	})
-	return o
+// Goes ends the Application's deletion, which it begins if need be.
+func (a *App) Goes() {
+	a.Delete()
+	a.State.Object.Gone = true
+	a.Show()
 }
 
-// Prunes deletes an object in the foreground, unless it is terminating already, and reports it as pruned.
-func (o *Sync) Prunes(object *Object) *Sync {
-	if object.State.GetDeletingSince() == nil {
-		object.DeleteInForeground()
-	}
-	return o.Reports(object, "Pruned", "pruned")
+// AsObject is the Application as its parent's object.
+func (a *App) AsObject() *Object { return &Object{State: a.State.GetObject(), unseen: true, s: a.s} }
+
+// Heals has an object drift, and a self-heal apply it with an outcome such as "configured". It is left OutOfSync.
+func (a *App) Heals(object *Object, outcome string) {
+	a.Drifts(object)
+	a.s.Sync(a, SelfHeal).Reports(object, "Synced", "object/"+object.Ref().GetName()+" "+outcome).Succeeds()
 }
 
-// Show states the operation as it is now.
-func (o *Sync) Show() { o.emit(event.SyncObserved) }
-
-// Succeeds ends the operation.
-func (o *Sync) Succeeds() { o.End("Succeeded") }
-
-// End ends the operation in a phase.
-func (o *Sync) End(phase string) {
-	o.State.Phase, o.State.FinishedAt = phase, o.s.Stamp(Hub)
-	o.emit(event.SyncFinished)
-}
-
-func (o *Sync) emit(kind event.Type) {
-	o.State.ResourceVersion = o.s.Version()
-	o.s.Emit(Hub, kind, o.State)
+// Differs states Argo CD's diff of an object.
+func (a *App) Differs(object *Object, fields ...*v1.FieldDiff) {
+	a.s.Emit(Hub, event.DiffObserved, &v1.Diff{Application: a.State.GetObject().GetRef(), Object: object.Ref(), Fields: fields})
 }

@@ -1,5 +1,7 @@
 // Package ruletest tells a story to the fold as facts, on a clock of its own, and returns the findings that came of it.
 //
+// Tell runs a table of stories. One on its own reads:
+//
 //	s := ruletest.New(t, rules.All())
 //	shop := s.App("shop", ruletest.SelfHealing)
 //	job := s.At("1s").Run("smoke", ruletest.Labelled(shop))
@@ -62,6 +64,24 @@ func (s *Story) At(offset string) *Story {
 	require.False(s.t, Start.Add(d).Before(s.now), "the story cannot go back to %s", offset)
 	s.now = Start.Add(d)
 	return s
+}
+
+// After moves the clock on by a span, such as "5s".
+func (s *Story) After(span string) *Story {
+	d, err := time.ParseDuration(span)
+	require.NoError(s.t, err)
+	s.now = s.now.Add(d)
+	return s
+}
+
+// Until lets the clock run to a time with nothing happening, as the bookmark at the end of a recording does.
+func (s *Story) Until(offset string) { s.At(offset).Emit(Hub, event.ObjectObserved, &v1.Object{}) }
+
+// Look tells what happens in between as one list, as a scan or a watcher's first start sees it.
+func (s *Story) Look(list func()) {
+	s.Emit(Hub, event.SnapshotStarted, &v1.Snapshot{})
+	list()
+	s.Beat()
 }
 
 // Stamp is the time as a cluster's API server would write it, to the second.

@@ -1,6 +1,7 @@
 package ruletest
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -8,14 +9,14 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
 )
 
-// Case is a story about a self-healing Application named shop. It is an alias so that tables may leave out the keys.
-type Case = struct {
+// Case is one row of a table of stories.
+type Case struct {
 	Name  string
-	Story func(s *Story, shop *App)
-	// Want is as for Story.Expect.
+	Story func(s *Story)
+	// Want is as for Story.Expect. A look-alike that raises nothing leaves it out.
 	Want []string
-	// Says is text that the first finding must have.
-	Says string
+	// Says lists phrases that the findings must have in their last state.
+	Says []string
 }
 
 // Tell runs each case as a parallel subtest.
@@ -25,9 +26,13 @@ func Tell(t *testing.T, rules []rule.Rule, cases []Case) {
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
 			s := New(t, rules)
-			c.Story(s, s.App("shop", SelfHealing))
-			if findings := s.Expect(c.Want...); c.Says != "" {
-				assert.Contains(t, Text(findings[0]), c.Says)
+			c.Story(s)
+			var texts []string
+			for _, finding := range s.Expect(c.Want...) {
+				texts = append(texts, Text(finding))
+			}
+			for _, phrase := range c.Says {
+				assert.Contains(t, strings.Join(texts, "\n"), phrase)
 			}
 		})
 	}

@@ -25,7 +25,8 @@ func generated(s *Story) *Set {
 }
 
 func TestWhetherTheApplicationsWereThere(t *testing.T) {
-	TellTales(t, rules.All(), []Tale{
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
 		{Name: "none were, and the finding outlasts the previews until a run waits", Story: func(s *Story) {
 			set := s.Set("previews")
 			job := s.Run("diff-1", targeting)

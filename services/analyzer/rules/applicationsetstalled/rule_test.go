@@ -15,7 +15,8 @@ const (
 )
 
 func TestWhetherTheSetGenerates(t *testing.T) {
-	TellTales(t, rules.All(), []Tale{
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
 		{Name: "an error whose message keeps changing, until it is mended", Story: func(s *Story) {
 			set := s.Set("tenants")
 			set.Fails("no folder /tmp/1")

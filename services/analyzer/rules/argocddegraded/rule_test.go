@@ -21,7 +21,8 @@ const (
 )
 
 func TestOutages(t *testing.T) {
-	TellTales(t, rules.All(), []Tale{
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
 		{Name: "two repositories and a generator on one server are one finding", Story: func(s *Story) {
 			shop, mail, set := s.App("shop"), s.App("mail"), s.Set("tenants")
 			set.Makes(1)
@@ -93,6 +94,7 @@ func reconciles(s *Story, period *int32) {
 }
 
 func TestAControllerThatStops(t *testing.T) {
+	t.Parallel()
 	idle := func(period int32) func(*Story) {
 		return func(s *Story) {
 			s.App("shop")
@@ -100,7 +102,7 @@ func TestAControllerThatStops(t *testing.T) {
 			s.Until("50m")
 		}
 	}
-	TellTales(t, rules.All(), []Tale{
+	Tell(t, rules.All(), []Case{
 		{Name: "in the middle of a sync, until it is restarted", Story: func(s *Story) {
 			sync := s.Sync(s.App("shop"), Automatic)
 			reconciles(s.At("5s"), nil)

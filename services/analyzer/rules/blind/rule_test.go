@@ -18,42 +18,42 @@ func report(s *Story, watcher string, state v1.WatchState) {
 func TestWhatCannotBeSeen(t *testing.T) {
 	t.Parallel()
 	Tell(t, rules.All(), []Case{
-		{"one watcher falls silent, and the other cluster goes on", func(s *Story, _ *App) {
+		{Name: "one watcher falls silent, and the other cluster goes on", Story: func(s *Story) {
 			s.Live("10s", Hub, "edge").Run("smoke-1").Fails(v1.FailureCause_FAILURE_CAUSE_STEP_FAILED)
 			s.Live("2m", Hub).Live("3m", Hub, "edge")
-		}, []string{
+		}, Want: []string{
 			"1m5s opened run-failed/step-failed info proven", "1m5s opened blind/watcher-silent warning proven", "2m20s resolved blind/watcher-silent fixed",
-		}, ""},
-		{"the only watcher falls silent", func(s *Story, _ *App) {
+		}},
+		{Name: "the only watcher falls silent", Story: func(s *Story) {
 			s.Live("10s", Hub).Live("2m")
-		}, []string{"1m10s opened blind/watcher-silent warning proven"}, "cluster hub has stopped reporting"},
-		{"look-alike: NATS was down, so the ticks stopped too", func(s *Story, _ *App) {
+		}, Want: []string{"1m10s opened blind/watcher-silent warning proven"}, Says: []string{"cluster hub has stopped reporting"}},
+		{Name: "look-alike: NATS was down, so the ticks stopped too", Story: func(s *Story) {
 			s.Live("10s", Hub).At("10m").Live("10m5s").Live("11m", Hub)
-		}, nil, ""},
-		{"look-alike: a pause in a recording", func(s *Story, _ *App) { s.Beat().At("1h").Beat() }, nil, ""},
-		{"a forbidden kind, until it is granted", func(s *Story, _ *App) {
+		}},
+		{Name: "look-alike: a pause in a recording", Story: func(s *Story) { s.Beat().At("1h").Beat() }},
+		{Name: "a forbidden kind, until it is granted", Story: func(s *Story) {
 			report(s, "a", v1.WatchState_WATCH_STATE_FORBIDDEN)
 			report(s.At("30s"), "a", v1.WatchState_WATCH_STATE_FORBIDDEN)
 			report(s.At("1m"), "a", v1.WatchState_WATCH_STATE_WATCHING)
-		}, []string{"15s opened blind/forbidden warning proven", "1m0s resolved blind/forbidden fixed"}, "resources: [jobs]"},
-		{"the API server does not answer", func(s *Story, _ *App) {
+		}, Want: []string{"15s opened blind/forbidden warning proven", "1m0s resolved blind/forbidden fixed"}, Says: []string{"resources: [jobs]"}},
+		{Name: "the API server does not answer", Story: func(s *Story) {
 			report(s, "a", v1.WatchState_WATCH_STATE_FAILING)
 			report(s.At("2m"), "a", v1.WatchState_WATCH_STATE_FAILING)
-		}, []string{"1m0s opened blind/watcher-silent warning proven"}, "connection refused"},
-		{"look-alike: one replica of two is cut off", func(s *Story, _ *App) {
+		}, Want: []string{"1m0s opened blind/watcher-silent warning proven"}, Says: []string{"connection refused"}},
+		{Name: "look-alike: one replica of two is cut off", Story: func(s *Story) {
 			for _, at := range []string{"1s", "2m"} {
 				report(s.At(at), "a", v1.WatchState_WATCH_STATE_WATCHING)
 				report(s, "b", v1.WatchState_WATCH_STATE_FAILING)
 			}
-		}, nil, ""},
-		{"look-alike: a kind that the cluster does not have", func(s *Story, _ *App) {
+		}},
+		{Name: "look-alike: a kind that the cluster does not have", Story: func(s *Story) {
 			report(s, "a", v1.WatchState_WATCH_STATE_ABSENT)
 			s.At("1h").Beat()
-		}, nil, ""},
-		{"a gap", func(s *Story, _ *App) {
+		}},
+		{Name: "a gap", Story: func(s *Story) {
 			from := s.Stamp(Hub)
 			s.At("10m").Beat().Emit(Hub, event.SourceInterrupted, &v1.Gap{From: from, To: s.Stamp(Hub), Reason: "the watch expired"})
 			s.At("2h").Beat()
-		}, []string{"10m0s opened blind/gap warning proven", "1h10m15s resolved blind/gap quiet"}, "from 2026-01-05T12:00:00Z to 2026-01-05T12:10:00Z"},
+		}, Want: []string{"10m0s opened blind/gap warning proven", "1h10m15s resolved blind/gap quiet"}, Says: []string{"from 2026-01-05T12:00:00Z to 2026-01-05T12:10:00Z"}},
 	})
 }

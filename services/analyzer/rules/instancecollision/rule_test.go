@@ -32,15 +32,16 @@ func namesakes(s *Story, first, second settings, options ...AppOption) (a, b *Ap
 var v2, v3 = settings{version: "2.11.2"}, settings{version: "3.5.1"}
 
 func TestWhichSettingsCollide(t *testing.T) {
-	pair := func(name string, first, second settings, says ...string) Tale {
-		tale := Tale{Name: name, Story: func(s *Story) { namesakes(s, first, second) }, Says: says}
+	t.Parallel()
+	pair := func(name string, first, second settings, says ...string) Case {
+		c := Case{Name: name, Story: func(s *Story) { namesakes(s, first, second) }, Says: says}
 		if len(says) > 0 {
-			tale.Want = []string{"10s opened " + risk}
+			c.Want = []string{"10s opened " + risk}
 		}
-		return tale
+		return c
 	}
 	old := settings{version: "2.11.2", method: "annotation"}
-	TellTales(t, rules.All(), []Tale{
+	Tell(t, rules.All(), []Case{
 		pair("both by the default label", v2, v2, "kubectl -n prod patch configmap", "application.instanceLabelKey: prod.argocd.argoproj.io/instance", "Pause pruning first"),
 		pair("both by annotation", v3, v3, `installationID: "prod"`),
 		pair("the same installationID, which is the namespace", settings{version: "3.5.1", id: "prod"}, settings{version: "3.5.1", id: "prod"}, `installationID: "prod-2"`),
@@ -74,7 +75,8 @@ var fought = []string{
 }
 
 func TestACollisionFromStartToEnd(t *testing.T) {
-	TellTales(t, rules.All(), []Tale{
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
 		{Name: "they prune, and neither the loop nor the prunes open before or after the fix", Story: func(s *Story) {
 			a, b := namesakes(s, v2, v2)
 			web := fight(s, a, b)

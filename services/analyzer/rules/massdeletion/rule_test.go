@@ -27,7 +27,8 @@ func lose(s *Story, count int, pause string, generators ...string) (*Set, []*App
 }
 
 func TestApplicationsThatGo(t *testing.T) {
-	TellTales(t, rules.All(), []Tale{
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
 		{Name: "twelve begin to, and all come back", Story: func(s *Story) {
 			set, apps := lose(s, 12, "1s", "git")
 			s.Redeliver()
@@ -94,7 +95,8 @@ func prune(s *Story, kind string, count int, status, message string) (*App, []*O
 }
 
 func TestObjectsThatArePruned(t *testing.T) {
-	TellTales(t, rules.All(), []Tale{
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
 		{Name: "25, listed again while they terminate, until a revert", Story: func(s *Story) {
 			app, objects := prune(s, "Service", 25, "Pruned", "pruned")
 			s.At("5m")

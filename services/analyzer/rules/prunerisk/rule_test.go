@@ -16,18 +16,20 @@ const (
 func TestWhatTheNextPruneWouldTake(t *testing.T) {
 	t.Parallel()
 	Tell(t, rules.All(), []Case{
-		{"an operator's volume, until it is protected", func(s *Story, shop *App) {
-			AutoPruning(shop.State)
+		{Name: "an operator's volume, until it is protected", Story: func(s *Story) {
+			shop := s.App("shop", AutoPruning)
 			volume := s.Object(claim, "data-0", Labelled(shop))
 			shop.Lists(volume)
 			s.At("1m")
 			Protected(volume)
 			volume.Show()
-		}, []string{"15s opened " + warning, "1m0s resolved prune-risk/inherited-tracking fixed"}, "The next commit to argocd/shop will delete"},
-		{"IgnoreExtraneous alone does not protect it", func(s *Story, shop *App) {
+		}, Want: []string{"15s opened " + warning, "1m0s resolved prune-risk/inherited-tracking fixed"}, Says: []string{"The next commit to argocd/shop will delete"}},
+		{Name: "IgnoreExtraneous alone does not protect it", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			shop.Lists(s.Object(claim, "data-0", Labelled(shop), func(o *Object) { o.State.CompareOptions = []string{"IgnoreExtraneous"} }))
-		}, []string{"0s opened " + warning}, ""},
-		{"runs that come and go are one finding", func(s *Story, shop *App) {
+		}, Want: []string{"0s opened " + warning}},
+		{Name: "runs that come and go are one finding", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			for _, at := range [][2]string{{"1m", "2m"}, {"20m", "21m"}} {
 				job := s.At(at[0]).Run("smoke-"+at[0], Labelled(shop))
 				shop.Lists(job)
@@ -37,42 +39,49 @@ func TestWhatTheNextPruneWouldTake(t *testing.T) {
 				shop.Lists()
 			}
 			s.At("2h").Beat()
-		}, []string{"1m15s opened " + warning, "1h21m0s resolved prune-risk/inherited-tracking quiet"}, ""},
-		{"only a person can prune it", func(s *Story, shop *App) {
-			shop.State.Policy = nil
+		}, Want: []string{"1m15s opened " + warning, "1h21m0s resolved prune-risk/inherited-tracking quiet"}},
+		{Name: "only a person can prune it", Story: func(s *Story) {
+			shop := s.App("shop")
 			shop.Lists(s.Object(claim, "data-0", Labelled(shop)), s.Object(claim, "data-1", Labelled(shop)))
-		}, []string{"0s opened prune-risk/inherited-tracking info proven x2"}, "Turning prune off is no fix"},
-		{"from the hub alone", func(s *Story, shop *App) {
+		}, Want: []string{"0s opened prune-risk/inherited-tracking info proven x2"}, Says: []string{"Turning prune off is no fix"}},
+		{Name: "from the hub alone", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			shop.Lists(s.Object(claim, "data-0", Labelled(shop), Unseen))
-		}, []string{"0s opened prune-risk/inherited-tracking warning likely"}, "whether it has Prune=false is not known"},
-		{"look-alike: protected, from the hub alone", func(s *Story, shop *App) {
+		}, Want: []string{"0s opened prune-risk/inherited-tracking warning likely"}, Says: []string{"whether it has Prune=false is not known"}},
+		{Name: "look-alike: protected, from the hub alone", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			shop.Lists(s.Object(claim, "data-0", Labelled(shop), Protected, Unseen))
-		}, nil, ""},
-		{"look-alike: it left Git", func(s *Story, shop *App) {
+		}},
+		{Name: "look-alike: it left Git", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			volume := s.Object(claim, "data-0", AppliedBy(shop), Unseen)
 			shop.Declares(volume)
 			shop.Drops(volume)
-		}, nil, ""},
-		{"look-alike: a rollback made it", func(s *Story, shop *App) {
+		}},
+		{Name: "look-alike: a rollback made it", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			volume := s.Object(claim, "data-0", AppliedBy(shop), Unseen)
 			sync := s.Sync(shop, Manual)
 			shop.Lists(volume)
 			sync.Reports(volume, "Synced", "created").Succeeds()
-		}, nil, ""},
-		{"look-alike: the comparison failed", func(s *Story, shop *App) {
+		}},
+		{Name: "look-alike: the comparison failed", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			shop.State.SyncStatus = "Unknown"
 			shop.State.Unsettled = []*v1.ResourceStatus{{Kind: claim, Namespace: Namespace, Name: "data-0", Status: "Unknown", RequiresPruning: true}}
 			shop.Show()
-		}, nil, ""},
-		{"look-alike: the whole Application has Prune=false, where that works", func(s *Story, shop *App) {
+		}},
+		{Name: "look-alike: the whole Application has Prune=false, where that works", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			s.Instance(&v1.Instance{Namespace: "argocd", Version: "3.4.1", Configured: true, TrackingMethod: "label"})
 			shop.State.Policy.Options = []string{"Prune=false"}
 			shop.Lists(s.Object(claim, "data-0", Labelled(shop)))
-		}, nil, ""},
-		{"the whole Application has Prune=false, where that does nothing", func(s *Story, shop *App) {
+		}},
+		{Name: "the whole Application has Prune=false, where that does nothing", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			shop.State.Policy.Options = []string{"Prune=false"}
 			shop.Lists(s.Object(claim, "data-0", Labelled(shop)))
-		}, []string{"0s opened " + warning}, ""},
+		}, Want: []string{"0s opened " + warning}},
 	})
 }
 
@@ -95,7 +104,10 @@ func TestTheFixGoesWhereTheMakerReadsIt(t *testing.T) {
 		"excludeLabelPropagationPrefixes":                   func(s *Story, l Option) *Object { return s.Object("actions.github.com/AutoscalingListener", "a", l) },
 		"each such Cache, in the template that its creator": func(s *Story, l Option) *Object { return s.Object("example.com/Cache", "a", l) },
 	} {
-		cases = append(cases, Case{says, func(s *Story, shop *App) { shop.Lists(object(s, Labelled(shop))) }, []string{"0s opened " + warning}, says})
+		cases = append(cases, Case{Name: says, Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
+			shop.Lists(object(s, Labelled(shop)))
+		}, Want: []string{"0s opened " + warning}, Says: []string{says}})
 	}
 	Tell(t, rules.All(), cases)
 }

@@ -30,8 +30,9 @@ func deploy(s *Story, app *App, options ...Option) func(template string) {
 
 func TestWhatDisturbedTheRun(t *testing.T) {
 	t.Parallel()
-	story := func(template string, cause v1.FailureCause, options ...Option) func(*Story, *App) {
-		return func(s *Story, shop *App) {
+	story := func(template string, cause v1.FailureCause, options ...Option) func(*Story) {
+		return func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			roll := deploy(s, shop)
 			job := s.At("10s").Run("e2e", options...)
 			s.At("20s")
@@ -42,23 +43,24 @@ func TestWhatDisturbedTheRun(t *testing.T) {
 	}
 	elsewhere := func(o *Object) { o.State.Ref.Namespace = "qa" }
 	Tell(t, rules.All(), []Case{
-		{"a rollout in its namespace", story("v2", stepFailed), []string{"1m0s opened run-disturbed/rollout info suspected"}, "Deployment tests/api"},
-		{"a rollout in its target", story("v2", stepFailed, elsewhere, func(o *Object) { o.Run.Targets = []string{"application/argocd/shop"} }),
-			[]string{"1m0s opened run-disturbed/rollout warning suspected"}, "names as a target"},
-		{"a rollout in the target that the settings give it", func(s *Story, shop *App) {
+		{Name: "a rollout in its namespace", Story: story("v2", stepFailed), Want: []string{"1m0s opened run-disturbed/rollout info suspected"}, Says: []string{"Deployment tests/api"}},
+		{Name: "a rollout in its target", Story: story("v2", stepFailed, elsewhere, func(o *Object) { o.Run.Targets = []string{"application/argocd/shop"} }),
+			Want: []string{"1m0s opened run-disturbed/rollout warning suspected"}, Says: []string{"names as a target"}},
+		{Name: "a rollout in the target that the settings give it", Story: func(s *Story) {
 			s.Configure(config.Analyzer{Targets: []config.Target{{Workflow: "e2*", Targets: []string{"application/argocd/shop"}}}})
-			story("v2", stepFailed, elsewhere)(s, shop)
-		}, []string{"1m0s opened run-disturbed/rollout warning suspected"}, ""},
-		{"look-alike: a rollout in another namespace", story("v2", stepFailed, elsewhere), []string{onlyFailed}, ""},
-		{"look-alike: the sync changed no pod", story("v1", stepFailed), []string{onlyFailed}, ""},
-		{"look-alike: it ran out of memory", story("v2", v1.FailureCause_FAILURE_CAUSE_OUT_OF_MEMORY), []string{"1m0s opened run-failed/out-of-memory info proven"}, ""},
-		{"look-alike: the rollout came before the run, and another after", func(s *Story, shop *App) {
+			story("v2", stepFailed, elsewhere)(s)
+		}, Want: []string{"1m0s opened run-disturbed/rollout warning suspected"}},
+		{Name: "look-alike: a rollout in another namespace", Story: story("v2", stepFailed, elsewhere), Want: []string{onlyFailed}},
+		{Name: "look-alike: the sync changed no pod", Story: story("v1", stepFailed), Want: []string{onlyFailed}},
+		{Name: "look-alike: it ran out of memory", Story: story("v2", v1.FailureCause_FAILURE_CAUSE_OUT_OF_MEMORY), Want: []string{"1m0s opened run-failed/out-of-memory info proven"}},
+		{Name: "look-alike: the rollout came before the run, and another after", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			roll := deploy(s, shop, Unseen)
 			roll("v2")
 			job := s.At("10s").Run("e2e")
 			s.At("1m")
 			job.Fails(stepFailed)
 			roll("v3")
-		}, []string{onlyFailed}, ""},
+		}, Want: []string{onlyFailed}},
 	})
 }

@@ -20,108 +20,126 @@ const (
 func TestWhoEndedTheRun(t *testing.T) {
 	t.Parallel()
 	Tell(t, rules.All(), []Case{
-		{"pruned mid-step, and every fact delivered twice", func(s *Story, shop *App) {
+		{Name: "pruned mid-step, and every fact delivered twice", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
 			s.At("40s").Sync(shop, SelfHeal).Prunes(job).Succeeds()
 			s.Redeliver()
-		}, []string{"40s opened " + killed}, `40 s into the step "Run tests"`},
-		{"two are pruned, and the third is protected", func(s *Story, shop *App) {
+		}, Want: []string{"40s opened " + killed}, Says: []string{`40 s into the step "Run tests"`}},
+		{Name: "two are pruned, and the third is protected", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			s.At("1s")
 			for _, name := range []string{"smoke-1", "smoke-2"} {
 				job := s.Run(name, Labelled(shop))
 				s.Sync(shop, SelfHeal).Prunes(job).Succeeds()
 			}
 			s.At("1m").Run("smoke-3", Labelled(shop), Protected)
-		}, []string{"1s opened " + killed, "1s updated " + killed + " x2", "1m0s resolved run-killed/inherited-tracking fixed"}, "has killed 2 runs"},
-		{"one workflow of two is protected, and a day goes by", func(s *Story, shop *App) {
+		}, Want: []string{"1s opened " + killed, "1s updated " + killed + " x2", "1m0s resolved run-killed/inherited-tracking fixed"}, Says: []string{"has killed 2 runs"}},
+		{Name: "one workflow of two is protected, and a day goes by", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			smoke, load := s.Run("smoke-1", Labelled(shop)), s.Run("load-1", Labelled(shop))
 			s.At("1s").Sync(shop, SelfHeal).Prunes(smoke).Prunes(load).Succeeds()
 			s.At("1m").Run("smoke-2", Labelled(shop), Protected)
 			s.At("25h").Beat()
-		}, []string{"1s opened " + killed + " x2", "24h0m1s resolved run-killed/inherited-tracking quiet"}, "24 h"},
-		{"Prune=false alone is no fix, and annotation tracking is", func(s *Story, shop *App) {
+		}, Want: []string{"1s opened " + killed + " x2", "24h0m1s resolved run-killed/inherited-tracking quiet"}, Says: []string{"24 h"}},
+		{Name: "Prune=false alone is no fix, and annotation tracking is", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
 			s.At("1s").Sync(shop, SelfHeal).Prunes(job).Succeeds()
 			s.At("1m").Run("smoke-2", Labelled(shop), func(o *Object) { o.State.SyncOptions = []string{"Prune=false"} }).Passes()
 			s.At("2m").Instance(&v1.Instance{Namespace: "argocd", Version: "2.11.2", Configured: true, TrackingMethod: "annotation"})
 			s.At("3m").Run("smoke-3", Labelled(shop))
-		}, []string{"1s opened " + killed, "3m0s resolved run-killed/inherited-tracking fixed"}, "does not take Job tests/smoke-3"},
-		{"the sync was never seen running", func(s *Story, shop *App) {
+		}, Want: []string{"1s opened " + killed, "3m0s resolved run-killed/inherited-tracking fixed"}, Says: []string{"does not take Job tests/smoke-3"}},
+		{Name: "the sync was never seen running", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
 			s.At("5s")
 			job.DeleteInForeground()
 			sync := s.Sync(shop, SelfHeal).Reports(job, "Pruned", "pruned")
 			sync.State.Phase, sync.State.FinishedAt = "Succeeded", s.Stamp(Hub)
 			s.Emit(Hub, event.SyncFinished, sync.State)
-		}, []string{"5s opened " + killed}, ""},
-		{"the risk was open first", func(s *Story, shop *App) {
+		}, Want: []string{"5s opened " + killed}},
+		{Name: "the risk was open first", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
 			shop.Lists(job)
 			s.At("1m").Sync(shop, SelfHeal).Prunes(job).Succeeds()
-		}, []string{
+		}, Want: []string{
 			"15s opened prune-risk/inherited-tracking warning proven", "1m0s opened " + killed, "1m0s resolved prune-risk/inherited-tracking superseded",
-		}, "Another finding explains it"},
-		{"the sync reports long after it deleted", func(s *Story, shop *App) {
+		}, Says: []string{"Another finding explains it"}},
+		{Name: "the sync reports long after it deleted", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
 			sync := s.At("5s").Sync(shop, Automatic).Prunes(job)
 			s.At("1m")
 			sync.Succeeds()
-		}, []string{"20s opened " + deleted, "1m0s opened " + killed, "1m0s resolved run-failed/deleted superseded"}, ""},
-		{"a person got there first during the sync, and the audit log says so late", func(s *Story, shop *App) {
+		}, Want: []string{"20s opened " + deleted, "1m0s opened " + killed, "1m0s resolved run-failed/deleted superseded"}},
+		{Name: "a person got there first during the sync, and the audit log says so late", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
 			s.At("5s").Sync(shop, Automatic).Prunes(job).Succeeds()
 			s.At("35s")
 			job.Audit(Person, "5s")
-		}, []string{"5s opened " + killed, "35s resolved run-killed/inherited-tracking retracted", "35s opened run-failed/deleted info proven"}, Person + " deleted Job tests/smoke-1, not Argo CD"},
-		{"look-alike: deleted just before the sync that lists it as pruned", func(s *Story, shop *App) {
+		}, Want: []string{"5s opened " + killed, "35s resolved run-killed/inherited-tracking retracted", "35s opened run-failed/deleted info proven"},
+			Says: []string{Person + " deleted Job tests/smoke-1, not Argo CD"}},
+		{Name: "look-alike: deleted just before the sync that lists it as pruned", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
 			s.At("5s")
 			job.DeleteInForeground()
 			s.Sync(shop, SelfHeal).Prunes(job).Succeeds()
-		}, []string{"5s opened " + deleted}, "its deletion had already begun"},
-		{"look-alike: deleted during a dry run", func(s *Story, shop *App) {
+		}, Want: []string{"5s opened " + deleted}, Says: []string{"its deletion had already begun"}},
+		{Name: "look-alike: deleted during a dry run", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
 			sync := s.At("5s").Sync(shop, Manual)
 			job.Delete()
 			sync.Reports(job, "Pruned", "pruned (dry run)").Succeeds()
-		}, []string{"5s opened " + deleted}, ""},
-		{"look-alike: pruned after it passed", func(s *Story, shop *App) {
+		}, Want: []string{"5s opened " + deleted}},
+		{Name: "look-alike: pruned after it passed", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
 			job.Passes()
 			s.At("5s").Sync(shop, SelfHeal).Prunes(job).Succeeds()
-		}, nil, ""},
-		{"look-alike: an earlier Job of the same name was pruned", func(s *Story, shop *App) {
+		}},
+		{Name: "look-alike: an earlier Job of the same name was pruned", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			first := s.Run("smoke", Labelled(shop))
 			first.Passes()
 			s.At("5s").Sync(shop, SelfHeal).Prunes(first).Succeeds()
 			first.Delete()
 			s.Run("smoke", Labelled(shop)).Delete()
-		}, []string{"5s opened " + deleted}, ""},
-		{"its engine's webhook called it aborted first", func(s *Story, shop *App) {
+		}, Want: []string{"5s opened " + deleted}},
+		{Name: "its engine's webhook called it aborted first", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
 			sync := s.At("5s").Sync(shop, SelfHeal)
 			s.Emit(Hub, event.RunObserved, &v1.RunObservation{Run: &v1.Run{Id: job.Run.GetId(), Status: v1.RunStatus_RUN_STATUS_ABORTED}})
 			sync.Prunes(job).Succeeds()
-		}, []string{"5s opened " + killed}, ""},
+		}, Want: []string{"5s opened " + killed}},
 
-		{"removed from Git", func(s *Story, shop *App) {
+		{Name: "removed from Git", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("backfill", AppliedBy(shop))
 			shop.Declares(job)
 			shop.Drops(job)
 			s.At("5s").Sync(shop, Automatic).Prunes(job).Succeeds()
-		}, []string{"5s opened run-killed/removed-from-git warning proven"}, "which Git no longer declares"},
-		{"its CronJob is removed from Git", func(s *Story, shop *App) {
+		}, Want: []string{"5s opened run-killed/removed-from-git warning proven"}, Says: []string{"which Git no longer declares"}},
+		{Name: "its CronJob is removed from Git", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			cron := s.Object("batch/CronJob", "report", AppliedBy(shop))
 			job := s.Run("report-1", OwnedBy(cron))
 			s.At("5s").Sync(shop, Automatic).Prunes(cron).Succeeds()
 			job.Delete()
-		}, []string{"5s opened run-killed/removed-from-git warning proven"}, "pruned CronJob tests/report"},
-		{"look-alike: deleted well before its CronJob was pruned", func(s *Story, shop *App) {
+		}, Want: []string{"5s opened run-killed/removed-from-git warning proven"}, Says: []string{"pruned CronJob tests/report"}},
+		{Name: "look-alike: deleted well before its CronJob was pruned", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			cron := s.Object("batch/CronJob", "report", AppliedBy(shop))
 			s.Run("report-1", OwnedBy(cron)).Delete()
 			s.At("5s").Sync(shop, Automatic).Prunes(cron).Succeeds()
-		}, []string{"5s opened " + deleted}, ""},
-		{"its Namespace, which no watcher reads, is pruned, and its pod goes first", func(s *Story, shop *App) {
+		}, Want: []string{"5s opened " + deleted}},
+		{Name: "its Namespace, which no watcher reads, is pruned, and its pod goes first", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			namespace := s.Object("Namespace", Namespace, Unseen)
 			shop.Declares(namespace)
 			job := s.Run("e2e")
@@ -130,9 +148,10 @@ func TestWhoEndedTheRun(t *testing.T) {
 			s.At("10s")
 			job.Fails(v1.FailureCause_FAILURE_CAUSE_DELETED)
 			s.At("1m").Beat()
-		}, []string{"25s opened run-killed/removed-from-git warning likely"}, "pruned Namespace tests"},
+		}, Want: []string{"25s opened run-killed/removed-from-git warning likely"}, Says: []string{"pruned Namespace tests"}},
 
-		{"replaced twice by one sync", func(s *Story, shop *App) {
+		{Name: "replaced twice by one sync", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("migrate", AppliedBy(shop))
 			shop.Declares(job)
 			sync := s.At("5s").Sync(shop, Automatic)
@@ -141,38 +160,43 @@ func TestWhoEndedTheRun(t *testing.T) {
 			sync.Reports(s.Run("migrate", AppliedBy(shop)), "Synced", "job.batch \"migrate\" deleted\njob.batch/migrate replaced").Succeeds()
 			s.At("30s").Beat()
 			job.Audit(ArgoCD, "5s")
-		}, []string{"20s opened run-killed/replaced warning likely", "30s updated run-killed/replaced warning proven"}, "Replace"},
-		{"a hook that still runs is replaced by the next sync", func(s *Story, shop *App) {
+		}, Want: []string{"20s opened run-killed/replaced warning likely", "30s updated run-killed/replaced warning proven"}, Says: []string{"Replace"}},
+		{Name: "a hook that still runs is replaced by the next sync", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			hook := func(o *Object) { o.State.Hook = "PreSync" }
 			job := s.Run("migrate", AppliedBy(shop), hook)
 			sync := s.At("5s").Sync(shop, Automatic)
 			job.Delete()
 			sync.Reports(s.Run("migrate", AppliedBy(shop), hook), "Synced", "created").Show()
-		}, []string{"5s opened run-killed/replaced warning likely"}, "BeforeHookCreation"},
-		{"look-alike: a person deletes it during a sync that then recreates it", func(s *Story, shop *App) {
+		}, Want: []string{"5s opened run-killed/replaced warning likely"}, Says: []string{"BeforeHookCreation"}},
+		{Name: "look-alike: a person deletes it during a sync that then recreates it", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("migrate", AppliedBy(shop))
 			shop.Declares(job)
 			sync := s.At("5s").Sync(shop, Automatic)
 			job.Delete()
 			sync.Reports(s.Run("migrate", AppliedBy(shop)), "Synced", "job.batch/migrate created").Succeeds()
-		}, []string{"5s opened " + deleted}, ""},
+		}, Want: []string{"5s opened " + deleted}},
 
-		{"its Application is deleted", func(s *Story, shop *App) {
+		{Name: "its Application is deleted", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("backfill", AppliedBy(shop))
 			s.At("5s")
 			shop.Delete()
 			job.DeleteInForeground()
-		}, []string{"5s opened run-killed/application-deleted warning likely"}, "Delete=false"},
-		{"look-alike: its Application is deleted without the finalizer", func(s *Story, shop *App) {
+		}, Want: []string{"5s opened run-killed/application-deleted warning likely"}, Says: []string{"Delete=false"}},
+		{Name: "look-alike: its Application is deleted without the finalizer", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			job := s.Run("backfill", AppliedBy(shop))
 			shop.State.Object.Finalizers = nil
 			shop.Delete()
 			job.Delete()
-		}, []string{"0s opened " + deleted}, ""},
-		{"look-alike: deleted before its Application", func(s *Story, shop *App) {
+		}, Want: []string{"0s opened " + deleted}},
+		{Name: "look-alike: deleted before its Application", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			s.Run("backfill", AppliedBy(shop)).DeleteInForeground()
 			shop.Delete()
-		}, []string{"0s opened " + deleted}, ""},
+		}, Want: []string{"0s opened " + deleted}},
 	})
 }
 

@@ -16,54 +16,60 @@ const (
 func TestWhatWasPruned(t *testing.T) {
 	t.Parallel()
 	Tell(t, rules.All(), []Case{
-		{"two Backups, and then a protected one", func(s *Story, shop *App) {
+		{Name: "two Backups, and then a protected one", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			for _, at := range []string{"1m", "2m"} {
 				object := s.At(at).Object(backup, "nightly-"+at, Labelled(shop))
 				s.Sync(shop, SelfHeal).Prunes(object).Succeeds()
 			}
 			s.At("3m").Object(backup, "nightly-3m", Labelled(shop), Protected)
-		}, []string{"1m0s opened " + pruned + " critical proven", "2m0s updated " + pruned + " critical proven x2", "3m0s resolved " + pruned + " fixed"},
-			"created by Velero, with the label app.kubernetes.io/instance=shop copied from its Schedule"},
-		{"from the hub alone, until a sync spares one", func(s *Story, shop *App) {
+		}, Want: []string{"1m0s opened " + pruned + " critical proven", "2m0s updated " + pruned + " critical proven x2", "3m0s resolved " + pruned + " fixed"},
+			Says: []string{"created by Velero, with the label app.kubernetes.io/instance=shop copied from its Schedule"}},
+		{Name: "from the hub alone, until a sync spares one", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			first := s.Object(backup, "nightly-1", Labelled(shop), Unseen)
 			shop.Lists(first)
 			s.Sync(shop, SelfHeal).Prunes(first).Succeeds()
 			second := s.At("1m").Object(backup, "nightly-2", Labelled(shop), Protected, Unseen)
 			shop.Lists(second)
 			s.At("2m").Sync(shop, Automatic).Reports(second, "PruneSkipped", "ignored (no prune)").Succeeds()
-		}, []string{"15s opened " + pruned + " critical likely", "2m0s resolved " + pruned + " fixed"}, "turned up in Application argocd/shop"},
-		{"the audit log proves what the hub alone cannot", func(s *Story, shop *App) {
+		}, Want: []string{"15s opened " + pruned + " critical likely", "2m0s resolved " + pruned + " fixed"}, Says: []string{"turned up in Application argocd/shop"}},
+		{Name: "the audit log proves what the hub alone cannot", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			object := s.Object(backup, "nightly-1", Labelled(shop), Unseen)
 			shop.Lists(object)
 			s.At("1s").Sync(shop, SelfHeal).Prunes(object).Succeeds()
 			object.Audit(ArgoCD, "1s")
-		}, []string{"1s opened " + pruned + " critical proven"}, ArgoCD},
-		{"look-alike: the audit log names a person", func(s *Story, shop *App) {
+		}, Want: []string{"1s opened " + pruned + " critical proven"}, Says: []string{ArgoCD}},
+		{Name: "look-alike: the audit log names a person", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			object := s.Object(backup, "nightly-1", Labelled(shop), Unseen)
 			shop.Lists(object)
 			s.At("2s").Sync(shop, SelfHeal).Prunes(object).Succeeds()
 			object.Audit(Person, "1s")
 			shop.Lists()
-		}, nil, ""},
-		{"look-alike: it left Git", func(s *Story, shop *App) {
+		}},
+		{Name: "look-alike: it left Git", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			object := s.Object("ConfigMap", "old", AppliedBy(shop), Unseen)
 			shop.Declares(object)
 			shop.Drops(object)
 			s.Sync(shop, Automatic).Prunes(object).Succeeds()
-		}, nil, ""},
-		{"look-alike: it left Git, and the prune is reported before the status", func(s *Story, shop *App) {
+		}},
+		{Name: "look-alike: it left Git, and the prune is reported before the status", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
 			object := s.Object("ConfigMap", "old", AppliedBy(shop), Unseen)
 			shop.Declares(object)
 			s.Sync(shop, Manual).Prunes(object).Succeeds()
 			shop.Declares()
-		}, nil, ""},
-		{"look-alike: it was a leftover before the watcher first looked", func(s *Story, _ *App) {
+		}},
+		{Name: "look-alike: it was a leftover before the watcher first looked", Story: func(s *Story) {
 			object := s.Object("ConfigMap", "old", Unseen)
 			old := s.App("old", func(app *v1.Application) {
 				app.SyncStatus = "OutOfSync"
 				app.Unsettled = []*v1.ResourceStatus{{Kind: "ConfigMap", Namespace: Namespace, Name: "old", Status: "OutOfSync", RequiresPruning: true}}
 			})
 			s.At("1m").Sync(old, Manual).Prunes(object).Succeeds()
-		}, nil, ""},
+		}},
 	})
 }

@@ -28,7 +28,8 @@ func fight(s *Story, object *Object, apps ...*App) {
 }
 
 func TestWhoDeclaresTheObject(t *testing.T) {
-	TellTales(t, rules.All(), []Tale{
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
 		{Name: "both do and take turns, until one drops it", Story: func(s *Story) {
 			a, b, object := pair(s)
 			b.Declares(object)

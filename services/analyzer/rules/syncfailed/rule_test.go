@@ -31,7 +31,8 @@ func ends(message string) func(*Story) {
 }
 
 func TestOperationsThatFail(t *testing.T) {
-	TellTales(t, rules.All(), []Tale{
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
 		{Name: "twice, and it stays open while the third runs", Story: func(s *Story) {
 			app := s.App("shop")
 			rejects(s, app, immutable).End("Failed")
@@ -84,7 +85,8 @@ func TestOperationsThatFail(t *testing.T) {
 }
 
 func TestComparisonsThatFail(t *testing.T) {
-	TellTales(t, rules.All(), []Tale{
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
 		{Name: "the message changes, an outage hides it, and then it is mended", Story: func(s *Story) {
 			app := s.App("shop")
 			app.FailsToCompare(broken + "/tmp/1/values.yaml: unexpected EOF")

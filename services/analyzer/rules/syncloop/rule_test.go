@@ -60,13 +60,14 @@ func autoscale(s *Story, app *App, object *Object, outcome string, times int) {
 }
 
 func TestWhenItIsALoop(t *testing.T) {
+	t.Parallel()
 	syncedByHand := func(s *Story) (*App, *Object, *Sync) {
 		app := s.App("shop", AtRevision)
 		object := s.Object("Service", "api", Unseen)
 		app.Drifts(object)
 		return app, object, s.Sync(app, Manual).Reports(object, "Synced", "service/api configured")
 	}
-	TellTales(t, rules.All(), []Tale{
+	Tell(t, rules.All(), []Case{
 		{Name: "three self-heals in 30 min, delivered twice, and then no more", Story: func(s *Story) {
 			app, object := shop(s, "Service", Unseen)
 			again(s, app, object, "configured", "12m", 3)
@@ -154,6 +155,7 @@ func TestWhenItIsALoop(t *testing.T) {
 }
 
 func TestOneLook(t *testing.T) {
+	t.Parallel()
 	look := func(attempts uint32, then func(*Story, *App)) func(*Story) {
 		return func(s *Story) {
 			var app *App
@@ -168,7 +170,7 @@ func TestOneLook(t *testing.T) {
 			then(s, app)
 		}
 	}
-	TellTales(t, rules.All(), []Tale{
+	Tell(t, rules.All(), []Case{
 		{Name: "OutOfSync after the seventh self-heal", Story: look(7, func(*Story, *App) {}), Want: []string{"0s" + opened + "unknown warning suspected"}, Says: []string{"counts 7 self-heals"}},
 		{Name: "look-alike: after the first", Story: look(1, func(*Story, *App) {})},
 		{Name: "look-alike: a high count, and then a commit", Story: look(7, func(s *Story, app *App) {
@@ -184,7 +186,8 @@ func TestOneLook(t *testing.T) {
 }
 
 func TestWhoChangesIt(t *testing.T) {
-	TellTales(t, rules.All(), []Tale{
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
 		{Name: "an autoscaler, until the field is ignored", Story: func(s *Story) {
 			app, object := shop(s, "apps/Deployment")
 			app.State.Policy.Options = []string{"CreateNamespace=true"}
@@ -238,8 +241,9 @@ spec:
 }
 
 func TestWhatTheDiffShows(t *testing.T) {
-	diff := func(name, want string, f *v1.FieldDiff, says ...string) Tale {
-		return Tale{Name: name, Says: says, Want: []string{"30s" + opened + "unknown warning proven x3", "30s updated sync-loop/" + want + " x3"}, Story: func(s *Story) {
+	t.Parallel()
+	diff := func(name, want string, f *v1.FieldDiff, says ...string) Case {
+		return Case{Name: name, Says: says, Want: []string{"30s" + opened + "unknown warning proven x3", "30s updated sync-loop/" + want + " x3"}, Story: func(s *Story) {
 			app, object := shop(s, "example.com/Cache", Unseen)
 			never(s, app, object, "configured", 3)
 			app.Differs(object, f)
@@ -257,7 +261,7 @@ func TestWhatTheDiffShows(t *testing.T) {
 			never(s, app, object, "configured", 1)
 		}
 	}
-	TellTales(t, rules.All(), []Tale{
+	Tell(t, rules.All(), []Case{
 		diff("a field that is dropped", "dropped-field"+proven, field("", "2"),
 			"drops spec.shards[name=a].size", "jqPathExpressions:\n        - .spec.shards[] | select(.name == \"a\") | .size\n"),
 		diff("empty in the cluster", "empty-vs-null"+proven, field("{}", ""), "Write spec.shards[name=a].size out"),
@@ -288,9 +292,10 @@ func duplicate(s *Story) {
 }
 
 func TestWhenTheDuplicateKindIsToBlame(t *testing.T) {
+	t.Parallel()
 	const applied = "serverside-applied"
-	loop := func(name, version, kind, outcome, want string, fields ...*v1.FieldDiff) Tale {
-		return Tale{Name: name, Want: []string{"30s" + opened + want}, Story: func(s *Story) {
+	loop := func(name, version, kind, outcome, want string, fields ...*v1.FieldDiff) Case {
+		return Case{Name: name, Want: []string{"30s" + opened + want}, Story: func(s *Story) {
 			s.Instance(&v1.Instance{Namespace: "argocd", Version: version, Configured: true})
 			duplicate(s)
 			app, object := shop(s, kind, Unseen)
@@ -299,7 +304,7 @@ func TestWhenTheDuplicateKindIsToBlame(t *testing.T) {
 		}}
 	}
 	const store, unexplained = "apps/StatefulSet", "unknown warning proven x3"
-	TellTales(t, rules.All(), []Tale{
+	Tell(t, rules.All(), []Case{
 		loop("with the diff", "2.10.12", store, applied, "duplicate-gvk warning proven", field("{}", "")),
 		loop("without it", "2.11.3", store, applied, "duplicate-gvk warning likely"),
 		loop("look-alike: a version with the backport", "2.10.13", store, applied, "empty-vs-null warning proven x3", field("{}", "")),

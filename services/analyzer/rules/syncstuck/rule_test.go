@@ -44,7 +44,8 @@ func waits(message, health, then string) func(*Story) {
 }
 
 func TestWhatTheSyncWaitsFor(t *testing.T) {
-	TellTales(t, rules.All(), []Tale{
+	t.Parallel()
+	Tell(t, rules.All(), []Case{
 		{Name: "a hook that cannot start, until its image comes", Story: func(s *Story) {
 			sync, job := hooked(s, cannotStart)
 			s.At("45m")
