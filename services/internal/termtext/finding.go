@@ -20,8 +20,7 @@ func Finding(w io.Writer, f *v1.Finding, s Style) error {
 	p := page{style: s}
 	p.heading(f)
 	p.evidence(f)
-	// What was retracted or superseded needs no fix, or has a better one.
-	if r := f.GetResolution(); r != v1.Resolution_RESOLUTION_RETRACTED && r != v1.Resolution_RESOLUTION_SUPERSEDED {
+	if !Withdrawn(f) {
 		p.fix(f.GetFix())
 	}
 	p.footer(f)
@@ -107,7 +106,7 @@ func (p *page) fix(fix *v1.Fix) {
 
 // snippet is never wrapped, since it is there to be pasted.
 func (p *page) snippet(fix *v1.Fix, indent int) {
-	for _, line := range snippetLines(fix) {
+	for _, line := range SnippetLines(fix) {
 		if line != "" {
 			p.WriteString(strings.Repeat(" ", indent) + p.style.Paint(Cyan, line))
 		}

@@ -22,7 +22,9 @@ func Markdown(w io.Writer, f *v1.Finding) error {
 		}
 		b.WriteByte('\n')
 	}
-	markdownFix(&b, f.GetFix())
+	if !Withdrawn(f) {
+		markdownFix(&b, f.GetFix())
+	}
 	if !IsOpen(f) {
 		fmt.Fprintf(&b, "**Resolved**, %s\n\n", EscapeMarkdown(Outcome(f)))
 	}
@@ -56,7 +58,7 @@ func markdownSnippet(b *strings.Builder, fix *v1.Fix, indent string) {
 	if fix.GetSnippet() == "" {
 		return
 	}
-	lines := snippetLines(fix)
+	lines := SnippetLines(fix)
 	fence := fenceFor(strings.Join(lines, "\n"), "```")
 	fmt.Fprintf(b, "%s%s\n%s%s\n%s%s\n", indent, fence, indent, strings.Join(lines, "\n"+indent), indent, fence)
 }

@@ -72,7 +72,9 @@ func TestRetractedFindingSaysWhyAndAdvisesNothing(t *testing.T) {
 	assert.Contains(t, got, "Resolved 2026-03-01 12:01:00 retracted: alice deleted it\n")
 	assert.NotContains(t, got, "Fix")
 
-	var brief strings.Builder
+	var brief, markdown strings.Builder
+	require.NoError(t, termtext.Markdown(&markdown, f))
+	assert.NotContains(t, markdown.String(), "Fix")
 	require.NoError(t, termtext.Brief(&brief, f, termtext.Style{}))
 	assert.Equal(t, "Resolved  Job smoke was killed by Argo CD (retracted: alice deleted it)\n", brief.String())
 }

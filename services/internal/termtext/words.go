@@ -24,6 +24,11 @@ func State(f *v1.Finding) string {
 // IsOpen reports whether the finding has no resolution.
 func IsOpen(f *v1.Finding) bool { return f.GetResolution() == v1.Resolution_RESOLUTION_UNSPECIFIED }
 
+// Withdrawn reports whether the diagnosis was wrong or only part of another. Its fix would then mislead.
+func Withdrawn(f *v1.Finding) bool {
+	return f.GetResolution() == v1.Resolution_RESOLUTION_RETRACTED || f.GetResolution() == v1.Resolution_RESOLUTION_SUPERSEDED
+}
+
 // Traits returns what follows the severity in a finding's heading: its confidence, how often it happened, its rule
 // and its cause.
 func Traits(f *v1.Finding) []string {
@@ -55,8 +60,8 @@ func SnippetStep(fix *v1.Fix) int {
 	return len(fix.GetSteps()) - 1
 }
 
-// snippetLines cleans a snippet line by line, which keeps its indentation.
-func snippetLines(fix *v1.Fix) []string {
+// SnippetLines cleans a snippet line by line, which keeps its indentation.
+func SnippetLines(fix *v1.Fix) []string {
 	var lines []string
 	for line := range strings.Lines(fix.GetSnippet()) {
 		lines = append(lines, Clean(strings.TrimRight(line, "\r\n")))

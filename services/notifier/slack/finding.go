@@ -37,8 +37,7 @@ func renderFinding(m send.Message) (string, []slackapi.Block) {
 	}
 	blocks := []slackapi.Block{richText(paragraph(top...)), small(smallText(traits(f, m.Recurrences)))}
 
-	// The proof and the fix of a wrong or partial diagnosis would only mislead.
-	if r := f.GetResolution(); r != v1.Resolution_RESOLUTION_RETRACTED && r != v1.Resolution_RESOLUTION_SUPERSEDED {
+	if !termtext.Withdrawn(f) {
 		for _, parts := range [][]slackapi.RichTextElement{timeline(f), fix(f)} {
 			if len(parts) > 0 {
 				blocks = append(blocks, richText(parts...))
@@ -114,7 +113,7 @@ func fix(f *v1.Finding) []slackapi.RichTextElement {
 	} else {
 		parts = append(parts, numbered(steps[:split], 0)...)
 	}
-	if text := snippet(f.GetFix()); text != "" {
+	if text := strings.Join(termtext.SnippetLines(f.GetFix()), "\n"); text != "" {
 		shown := cut(text, maxSnippet)
 		parts, shortened = append(parts, preformatted(shown)), shortened || shown != text
 	}
@@ -138,14 +137,6 @@ func numbered(steps []string, offset int) []slackapi.RichTextElement {
 	}
 	list.Offset = offset
 	return []slackapi.RichTextElement{list}
-}
-
-func snippet(fix *v1.Fix) string {
-	var lines []string
-	for line := range strings.Lines(fix.GetSnippet()) {
-		lines = append(lines, termtext.Clean(strings.TrimRight(line, "\r\n")))
-	}
-	return strings.Join(lines, "\n")
 }
 
 func footer(m send.Message) []slackapi.MixedElement {
