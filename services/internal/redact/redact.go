@@ -116,7 +116,12 @@ func quoteOf(secret string) string {
 func Short(text string, limit int) string {
 	const ellipsis, lookahead = "…", 4096
 	// A secret that straddles the cut must be seen whole, but a huge text need not be.
-	text = Text(text[:min(len(text), limit+lookahead)])
+	head := Text(text[:min(len(text), limit+lookahead)])
+	if len(text) > limit+lookahead && len(head) < limit+lookahead/2 {
+		// So much was removed that the end of the head, which may be half a secret, could show.
+		head = Text(text)
+	}
+	text = head
 	if len(text) <= limit {
 		return text
 	}

@@ -60,6 +60,10 @@ func TestShortRedactsBeforeItCuts(t *testing.T) {
 	assert.Equal(t, "https://[r…", redact.Short("https://bob:hunter2@example.com", 13))
 	assert.Equal(t, "é…", redact.Short("éééé", 6), "no character is cut in half")
 	assert.Equal(t, "fits", redact.Short("fits", 4))
+	for size := 4100; size < 4200; size++ {
+		text := "password=" + strings.Repeat("x", size) + " https://bob:hunter2@example.com"
+		assert.Equal(t, "password=[redacted] https://[redacted]@example.com", redact.Short(text, 100), "after a secret of %d bytes", size)
+	}
 }
 
 func FuzzShort(f *testing.F) {
