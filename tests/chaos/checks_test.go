@@ -3,13 +3,13 @@
 package chaos
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"google.golang.org/protobuf/proto"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
@@ -44,8 +44,10 @@ func (s *system) awaitAgreement() (o outcome) {
 		o.activity, errs[0] = stack.Stored(s.t.Context(), s.js, event.ActivityStream)
 		o.findings, errs[1] = stack.Stored(s.t.Context(), s.js, event.FindingsStream)
 		o.runs, errs[2] = stack.Stored(s.t.Context(), s.js, event.RunsStream)
+		ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+		defer cancel()
 		var open []*v1.Finding
-		open, errs[3] = client.New(s.js).OpenFindings(s.t.Context())
+		open, errs[3] = client.New(s.js).OpenFindings(ctx)
 		if err := errors.Join(errs[:]...); err != nil {
 			return err
 		}
@@ -93,28 +95,6 @@ func (o outcome) matchesBucket(open []*v1.Finding) error {
 		return fmt.Errorf("the %d findings in the bucket are not the %d that are open", len(open), len(want))
 	}
 	return nil
-}
-
-// checkIncidents lets an incident be missed only if both watchers were struck then, and a gap was reported for it.
-func (s *system) checkIncidents(o outcome, incidents []incident, faults []fault) {
-	s.t.Helper()
-	found, missed := kills(o.findings), 0
-	for _, in := range incidents {
-		if assert.LessOrEqual(s.t, len(found[in.name]), 1, in.name); len(found[in.name]) > 0 {
-			continue
-		}
-		missed++
-		during := func(from, to time.Time) bool { return in.to.After(from) && in.from.Before(to) }
-		assert.True(s.t, slices.ContainsFunc(faults, func(f fault) bool {
-			const startUp = 10 * time.Second
-			return f.group == "watcher" && f.both && during(f.from.Add(-startUp), f.to.Add(startUp))
-		}), "%s at %s was missed while a watcher lived", in.name, in.from.Format(time.StampMilli))
-		assert.True(s.t, slices.ContainsFunc(o.activity, func(e event.Event) bool {
-			gap, ok := e.Data.(*v1.Gap)
-			return ok && during(gap.GetFrom().AsTime(), gap.GetTo().AsTime())
-		}), "%s at %s was missed in no reported gap", in.name, in.from.Format(time.StampMilli))
-	}
-	s.t.Logf("%d of %d incidents were missed", missed, len(incidents))
 }
 
 func (s *system) checkSlack(o outcome) {

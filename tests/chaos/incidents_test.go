@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -49,7 +50,9 @@ const syncEnds = `{"status": {
 // within milliseconds, so no later list can make up for a missed watch event.
 func (s *system) cause(name string) incident {
 	s.t.Helper()
-	ctx, admin, began := s.t.Context(), s.cluster.Admin, time.Now()
+	ctx, cancel := context.WithTimeout(s.t.Context(), cluster.Patience)
+	defer cancel()
+	admin, began := s.cluster.Admin, time.Now()
 	patch := func(kind cluster.Kind, in, format string, subresource ...string) {
 		body := fmt.Sprintf(format, name, time.Now().UTC().Format(time.RFC3339))
 		_, err := admin.In(kind, in).Patch(ctx, name, types.MergePatchType, []byte(body), metav1.PatchOptions{}, subresource...)
