@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/syncsleuth/syncsleuth/services/notifier/silence"
 )
 
 type seenAlert struct {
@@ -39,7 +41,7 @@ func TestARealAlertmanagerFiresAndResolves(t *testing.T) {
 	w.start()
 	expect := func(page string, severities ...string) (active []seenAlert) {
 		w.await(func(t *assert.CollectT) {
-			response, err := http.Get(address + "/api/v2/alerts")
+			response, err := (&http.Client{Timeout: patience}).Get(address + "/api/v2/alerts")
 			require.NoError(t, err)
 			defer response.Body.Close()
 			var alerts []struct {
@@ -71,8 +73,16 @@ func TestARealAlertmanagerFiresAndResolves(t *testing.T) {
 	w.publish(escalated(f))
 	expect("resolved warning", "critical")
 	expect("firing critical", "critical")
-	w.publish(resolved(escalated(f)))
+
+	s, err := silence.New([]string{"application=billing"}, time.Hour, "testing", "")
+	require.NoError(t, err)
+	require.NoError(t, silence.Add(w.ctx, w.bus, s))
 	expect("resolved critical")
+	require.NoError(t, silence.Expire(w.ctx, w.bus, s.ID))
+	expect("resolved critical\nfiring critical\n", "critical")
+
+	w.publish(resolved(escalated(f)))
+	expect("resolved critical\nfiring critical\nresolved critical\n")
 	t.Log("Alertmanager notified:\n" + paged.String())
 }
 

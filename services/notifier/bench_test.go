@@ -25,7 +25,7 @@ func BenchmarkWebhook(b *testing.B) {
 			cfg.Notifier.Destinations = []config.Destination{{Name: "hook", Webhook: &config.Webhook{Address: config.Address{URL: hook.URL}}}}
 			opts := Options{Bus: bustest.Start(b), Config: config.Fixed(cfg)}
 			ctx, stop := context.WithCancel(b.Context())
-			done := make(chan error)
+			done := make(chan error, 1)
 			go func() { done <- Run(ctx, opts) }()
 			n := 0
 			round := func() {
@@ -36,7 +36,7 @@ func BenchmarkWebhook(b *testing.B) {
 				}
 				require.NoError(b, opts.Bus.PublishAll(ctx, events))
 				for range events {
-					<-arrived
+					receive(b, "a request", arrived)
 				}
 			}
 			round()
@@ -44,7 +44,7 @@ func BenchmarkWebhook(b *testing.B) {
 				round()
 			}
 			stop()
-			require.NoError(b, <-done)
+			require.NoError(b, receive(b, "the notifier to stop", done))
 		})
 	}
 }

@@ -53,7 +53,7 @@ func Deliveries(ctx context.Context, b *bus.Bus, selection Selection) ([]Deliver
 	}
 	// A record that changes while they are read comes twice.
 	latest := map[string]*queue.Delivery{}
-	err := store.Follow(ctx, b, store.Bucket, queue.DeliveryPrefix+">", func() error { return bus.ErrStop }, func(r store.Record) error {
+	err := store.Follow(ctx, b, store.Bucket, queue.DeliveryPrefix+">", bus.Stop, func(r store.Record) error {
 		if delete(latest, r.Key); r.Deleted() {
 			return nil
 		}

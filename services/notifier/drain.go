@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 	"github.com/syncsleuth/syncsleuth/services/notifier/queue"
 )
@@ -35,7 +36,7 @@ func (s *session) drain(ctx context.Context) error {
 		return !status.Idle && status.Failing < s.Timing.scale(drainPatience)
 	}
 	for !empty && s.taken.Load() < last || slices.ContainsFunc(s.allQueues(), busy) {
-		if !sleep(ctx, drainPoll) {
+		if !bus.Sleep(ctx, drainPoll) {
 			return nil
 		}
 	}

@@ -44,7 +44,7 @@ func runChild(url string) int {
 func (w *world) spawn() *exec.Cmd {
 	child := exec.CommandContext(w.t.Context(), os.Args[0])
 	child.Env = append(w.slack.Env("alerts"), childVariable+"="+w.bus.Conn.ConnectedUrl())
-	child.Stderr = &logs
+	child.Stderr, child.WaitDelay = &logs, patience
 	_, err := child.StdinPipe()
 	require.NoError(w.t, err)
 	require.NoError(w.t, child.Start())
@@ -93,7 +93,11 @@ func TestFaultsAndKillsLeaveOneMessageForEachFinding(t *testing.T) {
 		w.slack.Inject(func(call slacktest.Call) slacktest.Fault {
 			if call.Method == "chat.postMessage" {
 				if posts++; posts == 2 {
-					_ = (<-child).Process.Kill()
+					select {
+					case doomed := <-child:
+						_ = doomed.Process.Kill()
+					case <-t.Context().Done():
+					}
 					return slacktest.NoFault
 				}
 			}
@@ -112,7 +116,7 @@ func TestFaultsAndKillsLeaveOneMessageForEachFinding(t *testing.T) {
 	w.configure(toAlerts)
 	stop := w.start()
 	w.await(func(t *assert.CollectT) {
-		list, err := Deliveries(w.t.Context(), w.bus, Selection{})
+		list, err := Deliveries(w.ctx, w.bus, Selection{})
 		assert.NoError(t, err)
 		assert.Len(t, slices.DeleteFunc(list, func(d Delivery) bool { return d.State != queue.Delivered }), len(findings))
 	})

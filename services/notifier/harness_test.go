@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync"
@@ -78,7 +79,9 @@ func (b *lockedBuffer) String() string {
 
 // world is a real NATS server and the Slack stand-in, with the bot in #alerts and #team.
 type world struct {
-	t        *testing.T
+	t *testing.T
+	// ctx bounds the test's own calls to NATS, which retry for as long as it lasts.
+	ctx      context.Context
 	bus      *bus.Bus
 	slack    *slacktest.Server
 	config   *config.Live
@@ -87,8 +90,10 @@ type world struct {
 }
 
 func newWorld(t *testing.T, speed float64) *world {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	t.Cleanup(cancel)
 	return &world{
-		t: t, bus: bustest.Start(t), config: config.Fixed(nil), timing: Timing{Speed: speed, Request: patience},
+		t: t, ctx: ctx, bus: bustest.Start(t), config: config.Fixed(nil), timing: Timing{Speed: speed, Request: patience},
 		slack: slacktest.Start(t, slacktest.Options{Speed: speed, Channels: []string{"alerts", "team"}}),
 	}
 }
@@ -116,34 +121,43 @@ func (w *world) options() Options {
 
 func (w *world) start() (stop func()) {
 	ctx, cancel := context.WithCancel(w.t.Context())
-	ready, done := make(chan struct{}), make(chan error, 1)
+	// The first outcome is nil for Ready, and the last is that of Run.
+	outcomes, running := make(chan error, 2), true
 	opts := w.options()
-	opts.Ready = func() { close(ready) }
-	go func() { done <- Run(ctx, opts) }()
-	select {
-	case <-ready:
-	case err := <-done:
-		require.NoError(w.t, err)
+	opts.Ready = func() { outcomes <- nil }
+	go func() { outcomes <- Run(ctx, opts) }()
+	stop = func() {
+		if running {
+			running = false
+			cancel()
+			assert.NoError(w.t, receive(w.t, "the notifier to stop", outcomes))
+		}
 	}
-	stop = sync.OnceFunc(func() {
-		cancel()
-		assert.NoError(w.t, <-done)
-	})
+	require.NoError(w.t, receive(w.t, "the notifier to be ready", outcomes))
 	w.t.Cleanup(stop)
 	return stop
 }
 
+// receive fails the test if nothing comes, and shows where each goroutine stands.
+func receive[T any](t testing.TB, what string, from <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(patience):
+		_ = pprof.Lookup("goroutine").WriteTo(t.Output(), 1)
+		t.Fatalf("waited %s for %s", patience, what)
+	}
+	return value
+}
+
 // drain runs a notifier until it has delivered what is in the stream.
 func (w *world) drain() error {
-	ctx, cancel := context.WithTimeout(w.t.Context(), patience)
-	defer cancel()
-	closed := make(chan struct{})
+	closed, done := make(chan struct{}), make(chan error, 1)
 	close(closed)
 	opts := w.options()
 	opts.Drain = closed
-	err := Run(ctx, opts)
-	require.NoError(w.t, ctx.Err())
-	return err
+	go func() { done <- Run(w.t.Context(), opts) }()
+	return receive(w.t, "the notifier to drain", done)
 }
 
 func warning(name string) *v1.Finding {
@@ -189,7 +203,7 @@ func (w *world) publish(findings ...*v1.Finding) {
 	for i, f := range findings {
 		events[i] = eventOf(f)
 	}
-	require.NoError(w.t, w.bus.PublishAll(w.t.Context(), events))
+	require.NoError(w.t, w.bus.PublishAll(w.ctx, events))
 }
 
 // shows checks that a channel has each finding in exactly one place, in its last state.
@@ -222,7 +236,7 @@ func (w *world) awaitLog(text string) {
 func (w *world) awaitState(f *v1.Finding, state queue.State) (found Delivery) {
 	w.t.Helper()
 	w.await(func(t *assert.CollectT) {
-		list, err := Deliveries(w.t.Context(), w.bus, Selection{Findings: []string{f.GetId()}})
+		list, err := Deliveries(w.ctx, w.bus, Selection{Findings: []string{f.GetId()}})
 		if assert.NoError(t, err) && assert.Len(t, list, 1) && assert.Equal(t, state, list[0].State) {
 			found = list[0]
 		}

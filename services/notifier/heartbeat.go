@@ -34,7 +34,7 @@ func (s *session) beat(ctx context.Context) error {
 		return nil
 	}
 	interval := s.Timing.scale(settings.Interval.Or(defaultHeartbeat))
-	for sleep(ctx, interval) {
+	for bus.Sleep(ctx, interval) {
 		if err := s.alive(ctx); err != nil && ctx.Err() == nil {
 			slog.WarnContext(ctx, "withheld the heartbeat", "reason", err)
 		} else if err := s.layout.client.Call(ctx, send.Request{Method: http.MethodGet, Address: settings.Address}); err != nil && ctx.Err() == nil {
@@ -79,7 +79,8 @@ func (s *session) heard(ctx context.Context, partition string, t event.Type, ser
 	return nil
 }
 
-// folding catches an analyzer that still ticks but has fallen far behind.
+// folding catches an analyzer that still ticks but has fallen far behind. It reads the analyzer's own record, and a test
+// in tests/pipeline holds the two together.
 func (s *session) folding(ctx context.Context, partition string) error {
 	kv, err := s.Bus.JS.KeyValue(ctx, partitionsBucket)
 	if err != nil {

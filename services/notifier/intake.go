@@ -15,7 +15,6 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
 	"github.com/syncsleuth/syncsleuth/services/notifier/queue"
 	"github.com/syncsleuth/syncsleuth/services/notifier/send"
-	"github.com/syncsleuth/syncsleuth/services/notifier/store"
 )
 
 // maxQueues bounds the channels that annotations can bring in.
@@ -43,16 +42,11 @@ func (s *session) intake(ctx context.Context) error {
 		slog.WarnContext(ctx, "the findings stream was replaced, so it is read from its start")
 		s.taken.Store(0)
 	}
-	cursor, err := s.Bus.Open(ctx, bus.Position{Stream: event.FindingsStream, After: s.taken.Load()})
-	if err != nil {
-		return err
-	}
-	defer cursor.Close()
 	caughtUp := func() error {
 		s.deliver(ctx)
 		return nil
 	}
-	return store.Consume(ctx, cursor, caughtUp, func(msg bus.Stored) error {
+	return s.Bus.Scan(ctx, bus.Position{Stream: event.FindingsStream, After: s.taken.Load()}, caughtUp, func(msg bus.Stored) error {
 		if err := s.take(ctx, msg); err != nil {
 			setAside(ctx, msg, err)
 		}

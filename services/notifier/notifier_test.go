@@ -34,7 +34,7 @@ func TestAThreadSurvivesRestartsAndRepeatedRevisions(t *testing.T) {
 		again := eventOf(story[max(i-1, 0)])
 		again.ID += "-after-an-analyzer-restart"
 		w.publish(f)
-		require.NoError(t, w.bus.Publish(t.Context(), again))
+		require.NoError(t, w.bus.Publish(w.ctx, again))
 		require.NoError(t, w.drain())
 		w.shows(t, "alerts", f)
 	}
@@ -98,6 +98,19 @@ func TestARouteAndASubscriptionToOneChannelGiveOneMessage(t *testing.T) {
 	assert.Len(t, w.slack.Calls(), 2)
 }
 
+func TestCheckFindsOneChannelUnderItsNameAndItsID(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, fast)
+	w.configure("destinations: [{name: a, slack: {channel: alerts}}, {name: b, slack: {channel: team}}, {name: c, slack: {channel: %s}}]",
+		w.slack.SetChannel(slacktest.Channel{Name: "alerts"}))
+	results, err := Check(w.ctx, w.config.Current().Notifier)
+	require.NoError(t, err)
+	require.Len(t, results, 4)
+	failed := slices.DeleteFunc(results, func(r Result) bool { return r.Err == nil })
+	require.Len(t, failed, 1)
+	assert.ErrorContains(t, failed[0].Err, "the same channel as slack:#alerts")
+}
+
 func TestWhatIsRefusedIsParkedUntilItIsResent(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, fast)
@@ -113,11 +126,11 @@ func TestWhatIsRefusedIsParkedUntilItIsResent(t *testing.T) {
 	stop()
 
 	w.slack.SetRevoked(false)
-	require.NoError(t, Resend(t.Context(), w.bus, Selection{Findings: []string{a.GetId()[:6]}}))
+	require.NoError(t, Resend(w.ctx, w.bus, Selection{Findings: []string{a.GetId()[:6]}}))
 	w.start()
 	w.awaitState(a, queue.Delivered)
 	w.awaitState(b, queue.Parked)
-	require.NoError(t, Resend(t.Context(), w.bus, Selection{Destination: "slack:#alerts"}))
+	require.NoError(t, Resend(w.ctx, w.bus, Selection{Destination: "slack:#alerts"}))
 	w.awaitShown("alerts", a, b)
 }
 
@@ -127,7 +140,7 @@ func TestAFindingGoesOutWhenItsSilenceEnds(t *testing.T) {
 	w.configure(toAlerts)
 	s, err := silence.New([]string{"application=hushed"}, time.Hour, "testing", "me")
 	require.NoError(t, err)
-	require.NoError(t, silence.Add(t.Context(), w.bus, s))
+	require.NoError(t, silence.Add(w.ctx, w.bus, s))
 	w.start()
 	hushed, other := warning("hushed"), warning("other")
 	w.publish(hushed, other)
@@ -135,7 +148,7 @@ func TestAFindingGoesOutWhenItsSilenceEnds(t *testing.T) {
 	assert.Equal(t, s.ID, w.awaitState(hushed, queue.Silenced).Silence)
 	assert.Len(t, w.slack.Messages("alerts"), 1)
 
-	require.NoError(t, silence.Expire(t.Context(), w.bus, s.ID))
+	require.NoError(t, silence.Expire(w.ctx, w.bus, s.ID))
 	w.awaitShown("alerts", hushed)
 }
 
@@ -151,9 +164,9 @@ func TestReloadAndShadowMode(t *testing.T) {
 
 	reload := func(text string) {
 		term := func() uint64 {
-			kv, err := store.Open(t.Context(), w.bus)
+			kv, err := store.Open(w.ctx, w.bus)
 			require.NoError(t, err)
-			entry, err := kv.Get(t.Context(), "term")
+			entry, err := kv.Get(w.ctx, "term")
 			require.NoError(t, err)
 			return entry.Revision()
 		}
@@ -186,7 +199,7 @@ func TestBadEventsAreSetAside(t *testing.T) {
 	raw, err := event.Marshal(eventOf(warning("bad")))
 	require.NoError(t, err)
 	for _, bad := range []string{"", "{", strings.Replace(string(raw), "opened.v1", "opened.v9", 1), strings.Replace(string(raw), `"revision"`, `"other"`, 1)} {
-		_, err := w.bus.JS.Publish(t.Context(), eventOf(good).Subject(), []byte(bad))
+		_, err := w.bus.JS.Publish(w.ctx, eventOf(good).Subject(), []byte(bad))
 		require.NoError(t, err)
 	}
 	w.publish(good)
@@ -199,9 +212,9 @@ func TestBadEventsAreSetAside(t *testing.T) {
 func TestStateOfANewerReleaseIsRefused(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, fast)
-	kv, err := store.Open(t.Context(), w.bus)
+	kv, err := store.Open(w.ctx, w.bus)
 	require.NoError(t, err)
-	_, err = kv.PutString(t.Context(), positionKey, `{"format":2,"value":1}`)
+	_, err = kv.PutString(w.ctx, positionKey, `{"format":2,"value":1}`)
 	require.NoError(t, err)
 	assert.ErrorIs(t, w.drain(), store.ErrNewerFormat)
 }
@@ -213,7 +226,7 @@ func TestTheSlackCallContinuesTheTrace(t *testing.T) {
 	traceID := event.Hash(t.TempDir()) + "0123456789ab"
 	e := eventOf(warning("a"))
 	e.TraceParent = "00-" + traceID + "-00f067aa0ba902b7-01"
-	require.NoError(t, w.bus.Publish(t.Context(), e))
+	require.NoError(t, w.bus.Publish(w.ctx, e))
 	require.NoError(t, w.drain())
 
 	trace := slices.DeleteFunc(spans.Ended(), func(s sdktrace.ReadOnlySpan) bool { return s.SpanContext().TraceID().String() != traceID })
@@ -239,7 +252,7 @@ func TestNoSecretReachesALogASpanAnErrorOrTheBucket(t *testing.T) {
 	for _, span := range spans.Ended() {
 		told += fmt.Sprint(span.Name(), span.Status(), span.Attributes(), span.Events())
 	}
-	require.NoError(t, store.Follow(t.Context(), w.bus, store.Bucket, ">", func() error { return bus.ErrStop }, func(r store.Record) error {
+	require.NoError(t, store.Follow(w.ctx, w.bus, store.Bucket, ">", bus.Stop, func(r store.Record) error {
 		told += string(r.Value)
 		return nil
 	}))
@@ -255,23 +268,23 @@ func TestTheHeartbeatNeedsTheWholePipeline(t *testing.T) {
 	s := &session{notifier: &notifier{Options: w.options()}, layout: layout, queues: map[string]*queue.Queue{}}
 	hear := func(eventType event.Type) {
 		e := event.Event{ID: time.Now().String(), Type: eventType, Time: time.Now(), Partition: "default", Data: eventType.NewData()}
-		assert.NoError(t, w.bus.Publish(t.Context(), e))
+		assert.NoError(t, w.bus.Publish(w.ctx, e))
 	}
-	kv, err := w.bus.KeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: partitionsBucket})
+	kv, err := w.bus.KeyValue(w.ctx, jetstream.KeyValueConfig{Bucket: partitionsBucket})
 	require.NoError(t, err)
 	checkpoint := func(age time.Duration) {
-		_, err := kv.PutString(t.Context(), "default", fmt.Sprintf(`{"checkpoint":{"stored":%q}}`, time.Now().Add(-age).Format(time.RFC3339)))
+		_, err := kv.PutString(w.ctx, "default", fmt.Sprintf(`{"checkpoint":{"stored":%q}}`, time.Now().Add(-age).Format(time.RFC3339)))
 		require.NoError(t, err)
 	}
 
-	assert.ErrorContains(t, s.alive(t.Context()), "no watcher was heard")
+	assert.ErrorContains(t, s.alive(w.ctx), "no watcher was heard")
 	hear(event.SourceReported)
-	assert.ErrorContains(t, s.alive(t.Context()), "no analyzer was heard")
+	assert.ErrorContains(t, s.alive(w.ctx), "no analyzer was heard")
 	hear(event.ClockTicked)
 	checkpoint(time.Hour)
-	assert.ErrorContains(t, s.alive(t.Context()), "no checkpoint of activity")
+	assert.ErrorContains(t, s.alive(w.ctx), "no checkpoint of activity")
 	checkpoint(0)
-	assert.NoError(t, s.alive(t.Context()))
+	assert.NoError(t, s.alive(w.ctx))
 
 	w.timing.Speed = 300
 	w.configure("heartbeat: {url: %q}, "+toAlerts, deadMan.URL)
@@ -298,7 +311,7 @@ func TestASampleGoesDownTheRoutes(t *testing.T) {
 	w.configure("destinations: [{name: main, slack: {channel: alerts}}, {name: hook, webhook: {url: %q}}], "+
 		"routes: [{name: payments, match: {projects: [payments]}, to: [main, hook]}]", hook.URL)
 	try := func(sample Sample) ([]Result, error) {
-		return SendSample(t.Context(), w.config.Current().Notifier, sample, io.Discard)
+		return SendSample(w.ctx, w.config.Current().Notifier, sample, io.Discard)
 	}
 	_, err := try(Sample{})
 	assert.EqualError(t, err, "no route takes such a finding anywhere")

@@ -29,7 +29,7 @@ func TestAPausedLeaderIsFencedOffAndLeadsAgainLater(t *testing.T) {
 		return slacktest.NoFault
 	})
 	w.publish(a, b)
-	<-paused
+	receive(t, "the leader's first post", paused)
 
 	// The leader sleeps with a post under way and another planned, while a standby does both and more.
 	stopStandby := w.start()

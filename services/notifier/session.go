@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/notifier/queue"
 	"github.com/syncsleuth/syncsleuth/services/notifier/send"
 	"github.com/syncsleuth/syncsleuth/services/notifier/silence"
@@ -181,7 +182,7 @@ func (s *session) keepStored(ctx context.Context) error {
 			return nil
 		case <-s.dirty:
 		}
-		if !sleep(ctx, flushDelay) {
+		if !bus.Sleep(ctx, flushDelay) {
 			return nil
 		}
 		if err := s.flush(ctx); err != nil {
@@ -214,20 +215,10 @@ func (s *session) flush(ctx context.Context) error {
 func (s *session) tidy(ctx context.Context) error {
 	watched.Store(s)
 	defer watched.CompareAndSwap(s, nil)
-	for sleep(ctx, s.Timing.scale(tidyInterval)) {
+	for bus.Sleep(ctx, s.Timing.scale(tidyInterval)) {
 		for _, q := range s.allQueues() {
 			q.Tidy()
 		}
 	}
 	return nil
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

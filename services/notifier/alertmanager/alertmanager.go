@@ -57,12 +57,16 @@ func (s *Sender) Send(ctx context.Context, e event.Event, previous send.Mark) er
 	return s.post(ctx, alerts)
 }
 
-// Refresh sends alerts again, before they end by themselves.
-func (s *Sender) Refresh(ctx context.Context, events []event.Event) error {
-	for batch := range slices.Chunk(events, batchSize) {
+// Refresh sends alerts again, before they end by themselves. It ends those that are silenced, and says so.
+func (s *Sender) Refresh(ctx context.Context, reminders []send.Reminder) error {
+	for batch := range slices.Chunk(reminders, batchSize) {
 		alerts := make([]alert, len(batch))
-		for i, e := range batch {
-			alerts[i] = s.alert(e, send.MarkOf(send.Finding(e)))
+		for i, r := range batch {
+			mark := send.MarkOf(send.Finding(r.Event))
+			mark.Resolved = mark.Resolved || r.SilencedBy != ""
+			if alerts[i] = s.alert(r.Event, mark); r.SilencedBy != "" {
+				alerts[i].Annotations["resolution"] = "not fixed, but held back by the syncsleuth silence " + r.SilencedBy
+			}
 		}
 		if err := s.post(ctx, alerts); err != nil {
 			return err
@@ -111,7 +115,7 @@ func (s *Sender) alert(e event.Event, mark send.Mark) alert {
 
 func annotations(f *v1.Finding) map[string]string {
 	var description strings.Builder
-	_ = termtext.Finding(&description, f, termtext.StyleFor(&description))
+	_ = termtext.Finding(&description, f, termtext.Style{})
 	var applications []string
 	for _, app := range f.GetApplications() {
 		applications = append(applications, app.GetNamespace()+"/"+app.GetName())

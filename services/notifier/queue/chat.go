@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/notifier/send"
 )
 
@@ -123,7 +124,7 @@ func (c *chat) run(ctx, work context.Context) error {
 		select {
 		case <-ctx.Done():
 		case <-c.wake:
-			sleep(ctx, c.breather())
+			bus.Sleep(ctx, c.breather())
 		case <-time.After(time.Until(wakeAt)):
 		}
 	}

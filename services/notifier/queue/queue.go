@@ -327,13 +327,3 @@ func (q *Queue) backoff(failures int) time.Duration {
 	const enoughDoublings = 10
 	return q.shared.scale(min(firstBackoff<<min(max(failures-1, 0), enoughDoublings), maxBackoff))
 }
-
-func sleep(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}

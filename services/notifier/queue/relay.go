@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/notifier/send"
 )
 
@@ -44,7 +44,7 @@ func (r *relay) run(ctx, work context.Context) {
 			for d := r.take(ctx); d != nil; d = r.take(ctx) {
 				if failed := r.deliver(work, d); failed {
 					// This bounds the requests to a dead receiver, however many deliveries wait for it.
-					sleep(ctx, r.backoff(1))
+					bus.Sleep(ctx, r.backoff(1))
 				}
 			}
 		})
@@ -69,7 +69,7 @@ func (r *relay) take(ctx context.Context) *Delivery {
 			return d
 		}
 		r.mu.Unlock()
-		if sleep(ctx, pause); waiting == 0 {
+		if bus.Sleep(ctx, pause); waiting == 0 {
 			select {
 			case <-ctx.Done():
 			case <-r.wake:
@@ -86,6 +86,12 @@ func (r *relay) deliver(ctx context.Context, d *Delivery) (failed bool) {
 	defer r.mu.Unlock()
 	if r.due[d.key] != d {
 		d.taken = false
+		return false
+	}
+	if _, ok := r.Sender.(send.Refresher); ok && silenceOf(d) != "" {
+		// To send the change would fire the alert again. The first reminder after the silence has it.
+		r.succeeded(d, send.MarkOf(d.Finding()))
+		r.release(d)
 		return false
 	}
 	e, previous, traceParent := cmp.Or(d.Opening, &d.Latest).Event, d.Sent, d.TraceParent
@@ -123,24 +129,32 @@ func (r *relay) release(d *Delivery) {
 }
 
 func (r *relay) refresh(ctx context.Context, refresher send.Refresher) {
-	for ; r.shared.Await(ctx) == nil; sleep(ctx, r.shared.scale(refreshInterval)) {
+	for ; r.shared.Await(ctx) == nil; bus.Sleep(ctx, r.shared.scale(refreshInterval)) {
 		r.sending.Lock()
-		if events := r.told(); len(events) > 0 {
-			_ = r.attempt(ctx, "refresh", nil, func(ctx context.Context) error { return refresher.Refresh(ctx, events) })
+		if reminders := r.reminders(); len(reminders) > 0 {
+			_ = r.attempt(ctx, "refresh", nil, func(ctx context.Context) error { return refresher.Refresh(ctx, reminders) })
 		}
 		r.sending.Unlock()
 	}
 }
 
-// told returns the latest events of the findings that the receiver should still know of.
-func (r *relay) told() []event.Event {
+// reminders lists the findings that the receiver should still know of.
+func (r *relay) reminders() []send.Reminder {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var events []event.Event
+	var reminders []send.Reminder
 	for _, d := range r.deliveries {
 		if d.Sent.Revision > 0 && (!d.Sent.Resolved || time.Since(d.Updated) < r.shared.scale(repeatResolved)) {
-			events = append(events, d.Latest.Event)
+			reminders = append(reminders, send.Reminder{Event: d.Latest.Event, SilencedBy: silenceOf(d)})
 		}
 	}
-	return events
+	return reminders
+}
+
+// silenceOf returns the silence that covers a finding while it is open.
+func silenceOf(d *Delivery) string {
+	if send.Resolved(d.Finding()) {
+		return ""
+	}
+	return d.SilencedBy
 }

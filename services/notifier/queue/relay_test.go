@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/syncsleuth/syncsleuth/services/notifier/send"
+	"github.com/syncsleuth/syncsleuth/services/notifier/silence"
 )
 
 func TestARelaySendsEachEventOnce(t *testing.T) {
@@ -88,6 +90,35 @@ func TestARefresherIsRemindedUntilSoonAfterTheEnd(t *testing.T) {
 		r.expect("30s send a@1", "1m0s refresh a@1", "1m30s send a@2",
 			"2m0s refresh a@2", "3m0s refresh a@2", "4m0s refresh a@2", "5m0s refresh a@2", "6m0s refresh a@2")
 	})
+}
+
+func TestASilenceEndsAnAlertUntilItIsOver(t *testing.T) {
+	for name, tt := range map[string]struct {
+		as     func(*rig) Destination
+		change change
+		want   []string
+	}{
+		"an escalation waits":  {asRefresher, severe, []string{"30s send a@1", "1m0s refresh a@1 silenced", "2m0s refresh a@2 silenced", "3m0s refresh a@2"}},
+		"a resolution goes":    {asRefresher, fixed, []string{"30s send a@1", "1m0s refresh a@1 silenced", "1m30s send a@2", "2m0s refresh a@2", "3m0s refresh a@2"}},
+		"a webhook is kept up": {asSender, severe, []string{"30s send a@1", "1m30s send a@2"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, tt.as, func(r *rig) {
+				r.at("30s")
+				r.emit("a")
+				s, err := silence.New([]string{"rule=rule"}, 100*time.Second, "testing", "")
+				require.NoError(t, err)
+				r.queue.Silence(silence.Set{s})
+				r.at("90s")
+				r.emit("a", tt.change)
+				r.at("150s")
+				r.queue.Tidy()
+				r.at("190s")
+				r.expect(tt.want...)
+				assert.True(t, r.queue.Status().Idle)
+			})
+		})
+	}
 }
 
 func TestAFullQueueGivesUpWhatIsOverFirst(t *testing.T) {

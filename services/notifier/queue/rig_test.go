@@ -279,8 +279,12 @@ func (r sender) Send(_ context.Context, e event.Event, _ send.Mark) error {
 	return r.step("send", e.ID, func() {})
 }
 
-func (r refresher) Refresh(_ context.Context, events []event.Event) error {
-	return r.step("refresh", events[0].ID, func() {})
+func (r refresher) Refresh(_ context.Context, reminders []send.Reminder) error {
+	what := reminders[0].Event.ID
+	if reminders[0].SilencedBy != "" {
+		what += " silenced"
+	}
+	return r.step("refresh", what, func() {})
 }
 
 // times fails the first n requests.

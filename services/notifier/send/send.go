@@ -47,7 +47,15 @@ type Sender interface {
 // Refresher is a Sender whose receiver forgets what it is not told again. Each minute it gets every open finding, and
 // those that were resolved in the last five. No Send overlaps the call.
 type Refresher interface {
-	Refresh(ctx context.Context, events []event.Event) error
+	Refresh(ctx context.Context, reminders []Reminder) error
+}
+
+// Reminder is the latest event of a finding that a Refresher was told of.
+type Reminder struct {
+	Event event.Event
+	// SilencedBy is the id of a silence that covers the open finding. The receiver should stop alerting until a
+	// reminder comes without one. Meanwhile Send gets only the finding's resolution.
+	SilencedBy string
 }
 
 // Room is a place where people read messages, and which must not be flooded.

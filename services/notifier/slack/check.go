@@ -25,11 +25,12 @@ func (b *Bot) Check(ctx context.Context) (string, error) {
 	return fmt.Sprintf("@%s in %s", account.User, account.Team), nil
 }
 
-// Check makes sure that the bot is in the channel, and can read it to find a message after a crash. It posts nothing.
-func (c *Channel) Check(ctx context.Context) error {
+// Check makes sure that the bot is in the channel, and can read it to find a message after a crash. It posts nothing,
+// and returns the channel's ID.
+func (c *Channel) Check(ctx context.Context) (string, error) {
 	api, err := c.bot.api()
 	if err != nil {
-		return err
+		return "", err
 	}
 	joined, err := findJoined(ctx, api, c.name)
 	if err == nil && joined.IsArchived {
@@ -38,5 +39,5 @@ func (c *Channel) Check(ctx context.Context) error {
 	if err == nil {
 		_, err = api.GetConversationHistoryContext(ctx, &slackapi.GetConversationHistoryParameters{ChannelID: joined.ID, Limit: 1})
 	}
-	return classify(err)
+	return joined.ID, classify(err)
 }

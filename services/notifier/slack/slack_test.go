@@ -200,7 +200,8 @@ func TestTheManifestHasTheFewestScopes(t *testing.T) {
 		if _, err := bot.Check(t.Context()); err != nil {
 			return err
 		}
-		return bot.Channel("#" + channel.Name).Check(t.Context())
+		_, err := bot.Channel("#" + channel.Name).Check(t.Context())
+		return err
 	}
 	scopes := manifest.OAuth.Scopes.Bot
 	assert.NoError(t, check(scopes, slacktest.Channel{Name: "a"}))

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 )
 
 // DefaultLease is how long a standby waits for a silent leader.
@@ -57,8 +59,8 @@ func Acquire(ctx context.Context, kv jetstream.KeyValue, length time.Duration) (
 				slog.WarnContext(ctx, "cannot take the notifier's lease, retrying", "error", err)
 			}
 		}
-		if err := l.pause(ctx, 2*renewals); err != nil {
-			return nil, err
+		if !bus.Sleep(ctx, length/(2*renewals)) {
+			return nil, ctx.Err()
 		}
 	}
 }
@@ -67,7 +69,7 @@ func Acquire(ctx context.Context, kv jetstream.KeyValue, length time.Duration) (
 // While NATS is away it only keeps trying: if the next renewal succeeds, nobody led in between.
 func (l *Lease) Keep(ctx context.Context) error {
 	detached := context.WithoutCancel(ctx)
-	for l.pause(ctx, renewals) == nil {
+	for bus.Sleep(ctx, l.length/renewals) {
 		if err := l.write(detached, l.holder); err == nil {
 			continue
 		}
@@ -96,11 +98,22 @@ func (l *Lease) Check() error {
 // Await waits until Check passes.
 func (l *Lease) Await(ctx context.Context) error {
 	for l.Check() != nil {
-		if err := l.pause(ctx, 10*renewals); err != nil {
-			return err
+		if !bus.Sleep(ctx, l.length/(10*renewals)) {
+			break
 		}
 	}
 	return ctx.Err()
+}
+
+// Renewed returns when a leader last renewed its lease, by the NATS server's clock. It is zero if none holds it.
+func Renewed(ctx context.Context, kv jetstream.KeyValue) (time.Time, error) {
+	entry, err := kv.Get(ctx, leaseKey)
+	if errors.Is(err, jetstream.ErrKeyNotFound) || err == nil && string(entry.Value()) == released {
+		return time.Time{}, nil
+	} else if err != nil {
+		return time.Time{}, err
+	}
+	return entry.Created(), nil
 }
 
 func (l *Lease) read(ctx context.Context) (revision uint64, holder []byte, err error) {
@@ -125,14 +138,4 @@ func (l *Lease) write(ctx context.Context, value []byte) error {
 		l.until.Store(&until)
 	}
 	return err
-}
-
-// pause sleeps for a fraction of the lease's length.
-func (l *Lease) pause(ctx context.Context, fraction time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(l.length / fraction):
-		return nil
-	}
 }

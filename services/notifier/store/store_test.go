@@ -13,9 +13,16 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/bus/bustest"
 )
 
+// bounded ends a test's waits, since the store and the lease retry for as long as their context lasts.
+func bounded(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	t.Cleanup(cancel)
+	return ctx
+}
+
 func TestANewTermFencesOffTheOld(t *testing.T) {
 	t.Parallel()
-	b, ctx := bustest.Start(t), t.Context()
+	b, ctx := bustest.Start(t), bounded(t)
 	kv, err := Open(ctx, b)
 	require.NoError(t, err)
 	begin := func() (*Store, map[string]string) {
@@ -44,7 +51,7 @@ func TestANewTermFencesOffTheOld(t *testing.T) {
 
 func TestAFullBucketStopsNeitherTheLeaderNorItsDeletions(t *testing.T) {
 	t.Parallel()
-	b, ctx := bustest.Start(t), t.Context()
+	b, ctx := bustest.Start(t), bounded(t)
 	kv, err := b.KeyValue(ctx, jetstream.KeyValueConfig{Bucket: Bucket, MaxBytes: 10_000, LimitMarkerTTL: MarkerTTL})
 	require.NoError(t, err)
 	lease, err := Acquire(ctx, kv, time.Minute)
@@ -68,21 +75,22 @@ func TestAFullBucketStopsNeitherTheLeaderNorItsDeletions(t *testing.T) {
 
 func TestAStandbyTakesOverFromASilentLeader(t *testing.T) {
 	t.Parallel()
-	kv, err := Open(t.Context(), bustest.Start(t))
+	ctx := bounded(t)
+	kv, err := Open(ctx, bustest.Start(t))
 	require.NoError(t, err)
-	paused, err := Acquire(t.Context(), kv, 500*time.Millisecond)
+	paused, err := Acquire(ctx, kv, 500*time.Millisecond)
 	require.NoError(t, err)
 
-	successor, err := Acquire(t.Context(), kv, 500*time.Millisecond)
+	successor, err := Acquire(ctx, kv, 500*time.Millisecond)
 	require.NoError(t, err)
 	assert.Error(t, paused.Check(), "it must stop sending before its successor starts")
-	assert.ErrorIs(t, paused.Keep(t.Context()), ErrDeposed)
+	assert.ErrorIs(t, paused.Keep(ctx), ErrDeposed)
 
-	stopped, stop := context.WithCancel(t.Context())
+	stopped, stop := context.WithCancel(ctx)
 	stop()
 	successor.length = time.Hour
 	require.NoError(t, successor.Keep(stopped))
-	next, err := Acquire(t.Context(), kv, time.Hour)
+	next, err := Acquire(ctx, kv, time.Hour)
 	require.NoError(t, err, "a released lease is taken at once")
 	assert.NoError(t, next.Check())
 }

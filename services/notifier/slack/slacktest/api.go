@@ -28,9 +28,7 @@ var methods = map[string]struct {
 	"chat.update":           {tier3, "chat:write", (*Server).update},
 	"conversations.history": {tier3, "", (*Server).history},
 	"conversations.replies": {tier3, "", (*Server).replies},
-	"conversations.info":    {tier3, "", (*Server).info},
-	"conversations.list":    {tier2, "", func(s *Server, form url.Values) reply { return s.list(form, false) }},
-	"users.conversations":   {tier3, "", func(s *Server, form url.Values) reply { return s.list(form, true) }},
+	"users.conversations":   {tier3, "", (*Server).joined},
 }
 
 func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) {
@@ -212,18 +210,7 @@ func (s *Server) read(form url.Values, pick func(*channel) (messages []*Message,
 	return page(form, "messages", listed)
 }
 
-func (s *Server) info(form url.Values) reply {
-	c := s.byID(form.Get("channel"))
-	if c == nil {
-		return refuse("channel_not_found")
-	}
-	if !slices.Contains(s.scopes, c.scope("read")) {
-		return s.missingScope(c.scope("read"))
-	}
-	return accept(object{"channel": c.describe()})
-}
-
-func (s *Server) list(form url.Values, joinedOnly bool) reply {
+func (s *Server) joined(form url.Values) reply {
 	types := strings.Split(cmp.Or(form.Get("types"), "public_channel"), ",")
 	public, private := slices.Contains(types, "public_channel"), slices.Contains(types, "private_channel")
 	for scope, needed := range map[string]bool{"channels:read": public, "groups:read": private} {
@@ -233,7 +220,7 @@ func (s *Server) list(form url.Values, joinedOnly bool) reply {
 	}
 	var listed []object
 	for _, c := range s.channels {
-		hidden := c.NotJoined && (c.Private || joinedOnly) || c.Archived && form.Get("exclude_archived") == "true"
+		hidden := c.NotJoined || c.Archived && form.Get("exclude_archived") == "true"
 		if !hidden && (c.Private && private || !c.Private && public) {
 			listed = append(listed, c.describe())
 		}

@@ -56,7 +56,6 @@ type limit struct {
 var (
 	// postLimit is one a second in each channel, with short bursts.
 	postLimit = limit{3, 3 * time.Second}
-	tier2     = limit{20, time.Minute}
 	tier3     = limit{50, time.Minute}
 	tier4     = limit{100, time.Minute}
 )

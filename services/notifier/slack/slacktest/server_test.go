@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,7 +19,7 @@ func call(t *testing.T, s *Server, method string, parameters ...string) string {
 	for i := 0; i < len(parameters); i += 2 {
 		form.Set(parameters[i], parameters[i+1])
 	}
-	response, err := http.PostForm(s.APIURL()+method, form)
+	response, err := (&http.Client{Timeout: time.Minute}).PostForm(s.APIURL()+method, form)
 	require.NoError(t, err)
 	defer response.Body.Close()
 	var reply struct{ Error, Warning string }
