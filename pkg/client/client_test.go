@@ -25,10 +25,16 @@ func connect(t *testing.T) *client.Client {
 	return c
 }
 
+func bounded(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	t.Cleanup(cancel)
+	return ctx
+}
+
 // take returns the rules of the next n findings.
 func take(t *testing.T, durable string, filter client.FindingFilter, n int) (rules []string) {
 	t.Helper()
-	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	ctx, stop := context.WithCancel(bounded(t))
 	defer stop()
 	require.NoError(t, connect(t).Findings(ctx, durable, filter, func(_ context.Context, _ event.Event, f *v1.Finding) error {
 		if rules = append(rules, f.GetRule()); len(rules) == n {
@@ -59,7 +65,7 @@ func TestFilters(t *testing.T) {
 func TestARestartGoesOnAtTheEventThatFailed(t *testing.T) {
 	durable, broken := rand.Text(), errors.New("the ticket system is down")
 	c := connect(t)
-	err := c.Findings(t.Context(), durable, client.FindingFilter{}, func(_ context.Context, _ event.Event, f *v1.Finding) error {
+	err := c.Findings(bounded(t), durable, client.FindingFilter{}, func(_ context.Context, _ event.Event, f *v1.Finding) error {
 		if f.GetRule() == "run-killed" {
 			return broken
 		}
@@ -75,12 +81,12 @@ func TestADurableKeepsItsFilter(t *testing.T) {
 	durable := rand.Text()
 	take(t, durable, client.FindingFilter{Project: "billing"}, 1)
 
-	err := connect(t).Findings(t.Context(), durable, client.FindingFilter{Project: "shop"}, nil)
+	err := connect(t).Findings(bounded(t), durable, client.FindingFilter{Project: "shop"}, nil)
 	assert.ErrorContains(t, err, `selects ["syncsleuth.findings.*.billing.>"], not ["syncsleuth.findings.*.shop.>"]`)
 }
 
 func TestPkgStaysLight(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../...").Output()
+	out, err := exec.CommandContext(bounded(t), "go", "list", "-deps", "../...").Output()
 	require.NoError(t, err)
 	require.Contains(t, string(out), "github.com/nats-io/nats.go")
 	for _, heavy := range []string{"k8s.io/", "nats-server", "syncsleuth/services", "opentelemetry", "prometheus"} {

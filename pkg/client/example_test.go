@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/client"
@@ -18,12 +19,12 @@ func ExampleClient_Findings() {
 	}
 	defer c.Close()
 
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, stop := context.WithTimeout(context.Background(), time.Minute)
 	defer stop()
 	err = c.Findings(ctx, "billing-tickets", client.FindingFilter{Project: "billing"},
 		func(_ context.Context, e event.Event, f *v1.Finding) error {
 			fmt.Println(e.Type.Short(), f.GetRule(), f.GetSummary())
-			stop() // A real program goes on.
+			stop() // A real program goes on, and sets no time limit.
 			return nil
 		})
 	if err != nil {
@@ -39,7 +40,7 @@ func ExampleClient_Syncs() {
 	}
 	defer c.Close()
 
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, stop := context.WithTimeout(context.Background(), time.Minute)
 	defer stop()
 	err = c.Syncs(ctx, "deploy-markers", client.SyncFilter{}, func(_ context.Context, e event.Event, s *v1.Sync) error {
 		if e.Type == event.SyncFinished {
@@ -61,7 +62,7 @@ func ExampleClient_Runs() {
 	}
 	defer c.Close()
 
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, stop := context.WithTimeout(context.Background(), time.Minute)
 	defer stop()
 	err = c.Runs(ctx, "test-report", client.RunFilter{Namespace: "tests"}, func(_ context.Context, e event.Event, r *v1.Run) error {
 		if e.Type == event.RunFinished {
@@ -83,7 +84,9 @@ func ExampleClient_OpenFindings() {
 	}
 	defer c.Close()
 
-	findings, err := c.OpenFindings(context.Background())
+	ctx, stop := context.WithTimeout(context.Background(), time.Minute)
+	defer stop()
+	findings, err := c.OpenFindings(ctx)
 	if err != nil {
 		log.Print(err)
 	}
