@@ -37,7 +37,7 @@ func startCommand(t *testing.T, args ...string) *command {
 	name := fmt.Sprintf("%s-%d", args[0], commandCount.Add(1))
 	c := &command{t: t, stdoutFile: filepath.Join(testCluster.LogDir(), name+".stdout")}
 	var err error
-	c.Process, err = testCluster.Run(cluster.Command{Name: name, Path: *binary, Args: args, Stdout: c.stdoutFile})
+	c.Process, err = testCluster.Run(cluster.Command{Name: name, Path: binary, Args: args, Stdout: c.stdoutFile})
 	require.NoError(t, err)
 	t.Cleanup(c.Kill)
 	return c

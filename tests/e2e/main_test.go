@@ -5,21 +5,14 @@ package e2e
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"flag"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/syncsleuth/syncsleuth/tests/cluster"
 )
 
-var binary = flag.String("binary", "", "test this syncsleuth binary instead of building one")
-
 var (
 	testCluster *cluster.Cluster
+	binary      string
 	// sleuth watches the whole cluster, with every opt-in and the audit log. A test that stops a service, counts Slack
 	// messages or must do without the opt-ins starts a pipeline of its own.
 	sleuth *pipeline
@@ -37,54 +30,17 @@ analyzer:
 `
 
 func TestMain(m *testing.M) {
-	// Scenarios mostly wait, so run more of them than there are cores. The command line can still override this.
-	if err := flag.Set("test.parallel", "12"); err != nil {
-		panic(err)
-	}
-	flag.Parse()
-	if err := runSuite(context.Background(), m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func runSuite(ctx context.Context, m *testing.M) (err error) {
 	ingest, token := cluster.FreeAddress(), rand.Text()
-	testCluster, err = cluster.StartAll(ctx, cluster.Options{
-		AuditWebhook: &cluster.AuditWebhook{URL: "https://" + ingest + "/v1/audit", Token: token},
-	})
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if err == nil {
-			err = testCluster.Remove()
-			return
-		}
-		testCluster.Stop()
-		err = fmt.Errorf("%w\nthe logs of every process are in %s", err, testCluster.LogDir())
-	}()
-
-	if err := buildBinary(ctx); err != nil {
-		return err
-	}
-	if sleuth, err = startSharedPipeline(ctx, ingest, token); err != nil {
-		return err
-	}
-	if m.Run() != 0 {
-		err = errors.New("some tests failed")
-	}
-	return errors.Join(err, sleuth.close())
-}
-
-func buildBinary(ctx context.Context) error {
-	if *binary != "" {
-		return nil
-	}
-	*binary = filepath.Join(testCluster.Dir, "syncsleuth")
-	build := exec.CommandContext(ctx, "go", "build", "-o", *binary, "./services/syncsleuth")
-	build.Dir, build.Stderr = cluster.RepositoryRoot(), os.Stderr
-	return build.Run()
+	cluster.Suite{
+		Start:   cluster.StartAll,
+		Options: cluster.Options{AuditWebhook: &cluster.AuditWebhook{URL: "https://" + ingest + "/v1/audit", Token: token}},
+		SetUp: func(ctx context.Context, c *cluster.Cluster, path string) (err error) {
+			testCluster, binary = c, path
+			sleuth, err = startSharedPipeline(ctx, ingest, token)
+			return err
+		},
+		TearDown: func() error { return sleuth.close() },
+	}.Main(m)
 }
 
 func startSharedPipeline(ctx context.Context, ingest, token string) (*pipeline, error) {

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -34,7 +33,7 @@ type pipelineSpec struct {
 type pipeline struct {
 	pipelineSpec
 	configFile string
-	nats       *server.Server
+	nats       *cluster.NATS
 	slack      *slacktest.Server
 	processes  map[string]*cluster.Process
 	events     *eventLog
@@ -53,16 +52,8 @@ func startPipeline(ctx context.Context, spec pipelineSpec) (*pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	// JetStream reserves each stream's cap, which a small disk could not cover for several pipelines.
-	p.nats, err = server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: dir, JetStreamMaxStore: 64 << 30,
-	})
-	if err != nil {
+	if p.nats, err = cluster.StartNATS(cluster.FreeAddress(), dir); err != nil {
 		return nil, err
-	}
-	p.nats.Start()
-	if !p.nats.ReadyForConnections(cluster.Patience) {
-		return nil, errors.New("NATS did not start")
 	}
 	for _, service := range services {
 		if err := p.start(ctx, service); err != nil {
@@ -102,7 +93,7 @@ func confinedTo(t *testing.T, s *cluster.Scenario, instance *cluster.Instance) [
 
 func (p *pipeline) start(ctx context.Context, service string) error {
 	address := cluster.FreeAddress()
-	command := cluster.Command{Name: p.name + "-" + service, Path: *binary, Args: []string{
+	command := cluster.Command{Name: p.name + "-" + service, Path: binary, Args: []string{
 		service, "--nats-url", p.nats.ClientURL(), "--config", p.configFile, "--http-listen", address,
 	}}
 	switch service {
@@ -153,8 +144,7 @@ func (p *pipeline) close() error {
 	}
 	problems = append(problems, p.events.close())
 	p.slack.Close()
-	p.nats.Shutdown()
-	p.nats.WaitForShutdown()
+	p.nats.Stop()
 	return errors.Join(problems...)
 }
 

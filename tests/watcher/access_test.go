@@ -5,7 +5,6 @@ package watcher
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,12 +47,12 @@ func TestAForbiddenKindHoldsUpNoOther(t *testing.T) {
 	r.createJob("unseen")
 	assert.Equal(t, []string{"CronJob a"}, r.awaitLine("CronJob a"))
 
-	scanned, err := exec.CommandContext(t.Context(), *binary, "scan", "--kubeconfig", r.kubeconfig, "-n", r.namespace).CombinedOutput()
-	require.NoError(t, err, "%s", scanned)
-	assert.Contains(t, string(scanned), "Not read: missing permission: grant list on jobs.batch in namespace forbidden")
-	scanned, err = exec.CommandContext(t.Context(), *binary, "scan", "--kubeconfig", r.kubeconfig).CombinedOutput()
-	require.Error(t, err)
-	assert.Contains(t, string(scanned), "name them with -n")
+	status, scanned := r.run("scan", "-n", r.namespace)
+	require.Zero(t, status, scanned)
+	assert.Contains(t, scanned, "Not read: missing permission: grant list on jobs.batch in namespace forbidden")
+	status, scanned = r.run("scan")
+	require.NotZero(t, status, scanned)
+	assert.Contains(t, scanned, "name them with -n")
 
 	r.grant("cronjobs, jobs")
 	r.awaitLine("Job unseen listed")
@@ -64,11 +63,7 @@ func TestACRDThatComesLate(t *testing.T) {
 	r := newRig(t, "late")
 	r.watcher()
 	r.awaitState("taskruns", v1.WatchState_WATCH_STATE_ABSENT)
-	r.apply(`---
-{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: taskruns.tekton.dev}, spec: {
-  group: tekton.dev, scope: Namespaced, names: {kind: TaskRun, plural: taskruns},
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}
-`)
+	r.apply(cluster.CRD("tekton.dev", "v1", "TaskRun", cluster.AnyFields))
 	r.awaitState("taskruns", v1.WatchState_WATCH_STATE_WATCHING)
 	r.apply("---\n{apiVersion: tekton.dev/v1, kind: TaskRun, metadata: {name: unit}}")
 	assert.NotContains(t, r.awaitLine("TaskRun unit"), "gap")

@@ -5,16 +5,13 @@ package watcher
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
@@ -31,7 +28,7 @@ type rig struct {
 	namespace string
 	// kubeconfig is what the next process uses.
 	kubeconfig string
-	nats       *server.Server
+	nats       *cluster.NATS
 	address    string
 	store      string
 	processes  int
@@ -46,29 +43,33 @@ func newRig(t *testing.T, namespace string) *rig {
 }
 
 func (r *rig) startNATS() {
-	host, port, err := net.SplitHostPort(r.address)
+	started, err := cluster.StartNATS(r.address, r.store)
 	require.NoError(r, err)
-	opts := &server.Options{Host: host, JetStream: true, StoreDir: r.store, JetStreamMaxStore: 16 << 30, NoSigs: true}
-	opts.Port, _ = strconv.Atoi(port)
-	r.nats, err = server.NewServer(opts)
-	require.NoError(r, err)
-	r.nats.Start()
-	require.True(r, r.nats.ReadyForConnections(cluster.Patience))
+	r.nats = started
 }
 
-func (r *rig) stopNATS() {
-	r.nats.Shutdown()
-	r.nats.WaitForShutdown()
-}
+func (r *rig) stopNATS() { r.nats.Stop() }
 
-// start runs a command of the binary on the test's namespace, and waits for a line of its log.
-func (r *rig) start(logged string, args ...string) *cluster.Process {
+// launch starts a command of the binary.
+func (r *rig) launch(args ...string) *cluster.Process {
 	r.processes++
-	p, err := api.Run(cluster.Command{
-		Name: fmt.Sprint(r.namespace, "-", r.processes), Path: *binary, Args: append(args, "--kubeconfig", r.kubeconfig, "-n", r.namespace),
-	})
+	p, err := api.Run(cluster.Command{Name: fmt.Sprint(r.namespace, "-", r.processes), Path: binary, Args: append(args, "--kubeconfig", r.kubeconfig)})
 	require.NoError(r, err)
 	r.Cleanup(p.Kill)
+	return p
+}
+
+// run runs a command to its end.
+func (r *rig) run(args ...string) (status int, output string) {
+	p := r.launch(args...)
+	status, err := p.Wait(r.Context())
+	require.NoError(r, err, p.Log())
+	return status, p.Log()
+}
+
+// start starts a command on the test's namespace, and waits for a line of its log.
+func (r *rig) start(logged string, args ...string) *cluster.Process {
+	p := r.launch(append(args, "-n", r.namespace)...)
 	r.awaitLog(p, logged)
 	return p
 }
