@@ -3,8 +3,11 @@ package audit
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"time"
+
+	json "github.com/goccy/go-json"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -41,13 +44,16 @@ type entry struct {
 			UID string `json:"uid"`
 		} `json:"details"`
 	} `json:"responseStatus"`
-	// Request is DeleteOptions or an Eviction. It is there only at the audit level Request and above.
-	Request struct {
-		DryRun  []string `json:"dryRun"`
-		Options struct {
-			DryRun []string `json:"dryRun"`
-		} `json:"deleteOptions"`
-	} `json:"requestObject"`
+	// Request is there only at the audit level Request and above. For another verb it can be anything, even a list.
+	Request json.RawMessage `json:"requestObject"`
+}
+
+// request is DeleteOptions or an Eviction.
+type request struct {
+	DryRun  []string `json:"dryRun"`
+	Options struct {
+		DryRun []string `json:"dryRun"`
+	} `json:"deleteOptions"`
 }
 
 type user struct {
@@ -68,8 +74,11 @@ func (Translator) Translate(in *observe.Input, out *observe.Emitter) error {
 	}
 	eviction := e.Verb == "create" && e.Object.Subresource == "eviction"
 	deletion := (e.Verb == "delete" || e.Verb == "deletecollection") && e.Object.Subresource == ""
-	if !eviction && !deletion || e.Stage != "ResponseComplete" || e.Status.Code/100 != 2 || e.dryRun() {
+	if !eviction && !deletion || e.Stage != "ResponseComplete" || e.Status.Code/100 != 2 {
 		return nil
+	}
+	if dry, err := e.dryRun(); dry || err != nil {
+		return err
 	}
 	object := &v1.ObjectRef{
 		Cluster: out.Cluster, Group: e.Object.Group, Kind: kindOf(e.Object.Resource),
@@ -91,7 +100,13 @@ func (Translator) Translate(in *observe.Input, out *observe.Emitter) error {
 	return nil
 }
 
-func (e *entry) dryRun() bool {
+func (e *entry) dryRun() (bool, error) {
+	var r request
+	if len(e.Request) > 0 {
+		if err := json.Unmarshal(e.Request, &r); err != nil {
+			return false, fmt.Errorf("read the request of an audit entry: %w", err)
+		}
+	}
 	uri, err := url.Parse(e.URI)
-	return err == nil && uri.Query().Has("dryRun") || len(e.Request.DryRun) > 0 || len(e.Request.Options.DryRun) > 0
+	return err == nil && uri.Query().Has("dryRun") || len(r.DryRun) > 0 || len(r.Options.DryRun) > 0, nil
 }

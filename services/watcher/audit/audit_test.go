@@ -39,6 +39,8 @@ func TestWhatDeletedNothing(t *testing.T) {
 		{"200", "404"},
 		{"ResponseComplete", "RequestReceived"},
 		{"verb: delete", "verb: create"},
+		{"verb: delete", "verb: patch", "level: Metadata", "requestObject: [{op: remove, path: /spec}]"},
+		{"verb: delete", "verb: create", "resource: jobs", "resource: pods, subresource: eviction", "level: Metadata", "requestObject: {deleteOptions: {dryRun: [All]}}"},
 	} {
 		assert.Empty(t, translate(t, edit...), edit[1])
 	}
