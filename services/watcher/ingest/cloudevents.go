@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
-	"github.com/syncsleuth/syncsleuth/services/internal/redact"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 )
 
@@ -100,7 +100,7 @@ func reportLog(in request, out *observe.Emitter, log *v1.RunLog, key []string) e
 		return err
 	}
 	log.Object = reportedObject(out, log.GetObject(), log.GetRunId())
-	shorten(maxName, &log.Step)
+	shorten(maxName, &log.Step, &log.Pod, &log.Container)
 	for _, line := range log.GetLines() {
 		line.Truncated = line.GetTruncated() || len(line.GetText()) > maxLogLine
 		shorten(maxLogLine, &line.Text)
@@ -120,10 +120,7 @@ func reportOutput(in request, out *observe.Emitter, output *v1.RunOutput, key []
 		return fmt.Errorf("value must be a string that holds at most %d bytes of JSON", maxOutput)
 	}
 	output.Object = reportedObject(out, output.GetObject(), output.GetRunId())
-	// Masking can break the JSON around a credential, and then the whole value goes.
-	if output.Value = redact.Text(output.GetValue()); redact.Sensitive(output.GetName()) || !json.Valid([]byte(output.GetValue())) {
-		output.Value = `"` + redact.Mask + `"`
-	}
+	output.Value = engine.OutputValue(output.GetName(), output.GetValue())
 	shorten(maxName, &output.Step, &output.Name)
 	out.EmitKeyed(in.time, event.RunEmitted, output, key...)
 	return nil

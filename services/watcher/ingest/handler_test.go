@@ -68,7 +68,7 @@ func TestTheRateLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newReceiver(config.Ingest{RequestsPerSecond: 3})
 		taken := func() (n int) {
-			for post(r, "audit", emptyBatch).Code == http.StatusOK {
+			for n < 100 && post(r, "audit", emptyBatch).Code == http.StatusOK {
 				n++
 			}
 			return n
@@ -124,13 +124,16 @@ func TestSuccessMeansStoredOnce(t *testing.T) {
 }
 
 func TestServeRefusesHalfASetting(t *testing.T) {
-	require.NoError(t, Serve(t.Context(), Options{Token: token}), "a token alone turns nothing on")
+	// A server that did start would stop at once.
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.NoError(t, Serve(ended, Options{Token: token}), "a token alone turns nothing on")
 	for want, opts := range map[string]Options{
 		"SYNCSLEUTH_INGEST_TOKEN": {Token: "\n"},
 		"needs both":              {Token: token, CertFile: "tls.crt"},
 		"missing.crt":             {Token: token, CertFile: "missing.crt", KeyFile: "missing.key"},
 	} {
-		opts.Listen = "127.0.0.1:0"
-		assert.ErrorContains(t, Serve(t.Context(), opts), want)
+		opts.Listen, opts.Config = "127.0.0.1:0", config.Fixed(&config.Config{})
+		assert.ErrorContains(t, Serve(ended, opts), want)
 	}
 }

@@ -156,13 +156,14 @@ func TestCloudEventModes(t *testing.T) {
 
 func TestReportedLogsAndOutputs(t *testing.T) {
 	stored := facts(t, "events", "["+strings.Join([]string{
-		cloudEventOf(event.RunLogged, `{"runId": "a", "lines": [{"text": "password=planted-1"}, {"text": "`+strings.Repeat("x", 20_000)+`"}]}`),
+		cloudEventOf(event.RunLogged, `{"runId": "a", "pod": "token=planted-3", "lines": [{"text": "password=planted-1"}, {"text": "`+strings.Repeat("x", 20_000)+`"}]}`),
 		cloudEventOf(event.RunEmitted, `{"runId": "a", "name": "apiToken", "value": "\"planted-2\""}`),
 		cloudEventOf(event.RunEmitted, `{"runId": "a", "name": "coverage", "value": "0.8"}`),
+		cloudEventOf(event.RunEmitted, `{"runId": "a", "name": "env", "value": "[{\"name\": \"API_KEY\", \"value\": \"planted-4\"}]"}`),
 	}, ",")+"]")
-	require.Len(t, stored, 3)
+	require.Len(t, stored, 4)
 	assert.Equal(t, "syncsleuth.logs.europe.hub._.a", stored[0].Subject())
-	assert.NotContains(t, fmt.Sprint(stored[0].Data, stored[1].Data), "planted")
+	assert.NotContains(t, fmt.Sprint(stored[0].Data, stored[1].Data, stored[3].Data), "planted")
 	long := stored[0].Data.(*v1.RunLog).GetLines()[1]
 	assert.True(t, long.GetTruncated())
 	assert.LessOrEqual(t, len(long.GetText()), maxLogLine)

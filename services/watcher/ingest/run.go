@@ -9,6 +9,7 @@ import (
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/redact"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 )
 
@@ -21,9 +22,6 @@ const (
 	maxListed    = 16
 )
 
-// initRef is the ref of a run's initialization on every route.
-const initRef = "init"
-
 // report states a run, once it is checked, redacted and cut to size. The key tells a repeat from a new report.
 func report(in request, out *observe.Emitter, route string, run *v1.Run, key ...string) error {
 	if err := checkID("the run's id", run.GetId()); err != nil {
@@ -33,7 +31,7 @@ func report(in request, out *observe.Emitter, route string, run *v1.Run, key ...
 		return errors.New("the run needs a status: RUN_STATUS_ and QUEUED, RUNNING, PAUSED, PASSED, FAILED or ABORTED")
 	}
 	if init := run.GetInitialization(); init != nil {
-		init.Ref, init.Children = initRef, nil
+		init.Ref, init.Children = engine.InitRef, nil
 		if err := tidyStep(init); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 )
 
@@ -161,7 +162,7 @@ func (e *workflowExecution) run() (run *v1.Run, status string) {
 	}
 	status = e.Result.Status
 	if init := e.Result.Initialization; init != nil {
-		run.Initialization = init.step(signature{Name: "Initialization", Ref: initRef})
+		run.Initialization = init.step(signature{Name: "Initialization", Ref: engine.InitRef})
 		// Testkube calls a run failed when its Job is deleted during initialization.
 		if status == "failed" && init.Status == "aborted" {
 			status = "aborted"

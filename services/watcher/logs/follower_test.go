@@ -63,9 +63,25 @@ func newBench(t *testing.T, limits config.Logs, kubelet http.HandlerFunc) *bench
 
 func (b *bench) start(t *testing.T) {
 	t.Helper()
-	done := make(chan error)
+	done := make(chan error, 1)
 	go func() { done <- b.Run(t.Context()) }()
-	t.Cleanup(func() { assert.NoError(t, <-done) })
+	t.Cleanup(func() {
+		select {
+		case err := <-done:
+			assert.NoError(t, err)
+		case <-time.After(patience):
+			t.Error("the follower did not stop")
+		}
+	})
+}
+
+// finish follows one log to its end.
+func (b *bench) finish(t *testing.T, log *engines.Log) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	b.follow(ctx, log)
+	require.NoError(t, ctx.Err(), "the log did not end")
 }
 
 // lines returns the published text.
@@ -112,7 +128,7 @@ func TestABrokenStreamResumesWithoutRepeats(t *testing.T) {
 		assert.NoError(t, http.NewResponseController(w).Flush())
 		panic(http.ErrAbortHandler)
 	})
-	b.follow(t.Context(), endedLog("p"))
+	b.finish(t, endedLog("p"))
 	assert.Equal(t, []string{"a", "b", "same", "same", "whole", "from stderr"}, b.lines())
 	assert.Equal(t, []string{"", "2030-01-01T12:00:01Z"}, asked)
 }
@@ -120,16 +136,15 @@ func TestABrokenStreamResumesWithoutRepeats(t *testing.T) {
 func TestARestartRepeatsNothingThatIsStored(t *testing.T) {
 	t.Parallel()
 	nats := bustest.Start(t)
-	require.NoError(t, nats.EnsureStream(t.Context(), event.LogsStream))
 	before := stamped("00.1", "a", "00.2", "b", "00.2", "b")
 
 	first := newBench(t, config.Logs{}, serving(before))
 	first.opts.Publish = nats.PublishAll
-	first.follow(t.Context(), endedLog("p"))
+	first.finish(t, endedLog("p"))
 
 	second := newBench(t, config.Logs{}, serving(before+stamped("00.2", "b", "03.0", "c")))
 	second.opts.Stored = nats.Read
-	second.follow(t.Context(), endedLog("p"))
+	second.finish(t, endedLog("p"))
 	assert.Equal(t, []string{"b", "c"}, second.lines())
 }
 
@@ -137,18 +152,15 @@ func TestSecretsAreMasked(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, config.Logs{}, serving(stamped(
 		"00", "password=hunter2\r", "00", "-----BEGIN RSA PRIVATE KEY-----", "00", "MIIEow", "00", "-----END RSA PRIVATE KEY-----", "00", "caf\xe9")))
-	b.follow(t.Context(), endedLog("p"))
+	b.finish(t, endedLog("p"))
 	assert.Equal(t, []string{"password=[redacted]", "[redacted]", "[redacted]", "[redacted]", "caf\uFFFD"}, b.lines())
-
-	assert.JSONEq(t, `{"env":[{"name":"API_KEY","value":"[redacted]"}],"id":12345678901234567890,"token":"[redacted]","url":"https://[redacted]@example.com"}`,
-		redactJSON(`{"env":[{"name":"API_KEY","value":"k"}],"id":12345678901234567890,"token":{"a":1},"url":"https://me:pw@example.com"}`))
 }
 
 func TestALogThatCannotBeReadSaysWhy(t *testing.T) {
 	t.Parallel()
 	for status, why := range map[int]string{403: "pods/log", 404: "its pod was gone", 500: "answered 500"} {
 		b := newBench(t, config.Logs{}, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
-		b.follow(t.Context(), endedLog("p"))
+		b.finish(t, endedLog("p"))
 		require.Len(t, b.lines(), 1)
 		assert.Contains(t, b.lines()[0], why)
 	}
@@ -156,13 +168,14 @@ func TestALogThatCannotBeReadSaysWhy(t *testing.T) {
 
 func TestOnlyNamedLogsAreFollowedAndFewAtOnce(t *testing.T) {
 	t.Parallel()
-	var open, most atomic.Int32
+	var open atomic.Int32
 	release := make(chan struct{})
 	b := newBench(t, config.Logs{MaxStreams: 2}, func(w http.ResponseWriter, r *http.Request) {
-		if n := open.Add(1); n > most.Load() {
-			most.Store(n)
+		assert.LessOrEqual(t, open.Add(1), int32(2))
+		select {
+		case <-release:
+		case <-r.Context().Done():
 		}
-		<-release
 		open.Add(-1)
 		fmt.Fprint(w, stamped("00", strings.Split(r.URL.Path, "/")[6]))
 	})
@@ -177,7 +190,6 @@ func TestOnlyNamedLogsAreFollowedAndFewAtOnce(t *testing.T) {
 	close(release)
 	require.Eventually(t, func() bool { return len(b.lines()) == 4 }, patience, time.Millisecond)
 	assert.ElementsMatch(t, []string{"a", "b", "c", "d"}, b.lines())
-	assert.LessOrEqual(t, most.Load(), int32(2))
 }
 
 // The translator offers the log of a TestWorkflow, and takes back what the follower feeds it.
@@ -199,9 +211,10 @@ func TestHintsOutputsAndTheTailReachTheRun(t *testing.T) {
 		see(observe.Added, job)
 		see(observe.Added, `{"apiVersion":"v1","kind":"Pod","metadata":{"namespace":"ci","name":"p","uid":"p","ownerReferences":[{"apiVersion":"batch/v1","kind":"Job","uid":"u"}]},
 			"spec":{"containers":[{"name":"1"}]},"status":{"containerStatuses":[{"name":"1","state":{"running":{"startedAt":"2030-01-01T12:00:00Z"}}}]}}`)
+		require.Len(t, b.waiting, 1)
 		log := <-b.waiting
 		log.Over = func() bool { return true }
-		b.follow(t.Context(), log)
+		b.finish(t, log)
 		for _, in := range b.fed {
 			require.NoError(t, translator.Translate(in, out))
 		}
@@ -240,8 +253,9 @@ func TestAHugeLogLeavesMemoryFlat(t *testing.T) {
 		parts := slices.Concat([][]byte{[]byte("2030-01-01T12:00:00Z ")}, slices.Repeat([][]byte{endless}, 10),
 			[][]byte{[]byte("\n")}, slices.Repeat([][]byte{block}, 1024))
 		for _, part := range parts {
-			_, err := w.Write(part)
-			assert.NoError(t, err)
+			if _, err := w.Write(part); !assert.NoError(t, err) {
+				return
+			}
 		}
 	})
 	var relayed int
@@ -267,7 +281,7 @@ func TestAHugeLogLeavesMemoryFlat(t *testing.T) {
 		}
 		return engine.Line{Text: line}
 	}
-	b.follow(t.Context(), log)
+	b.finish(t, log)
 
 	t.Logf("the long line took %d KiB, and the live heap grew by at most %d KiB", forLongLine>>10, (int64(peak)-int64(before.HeapAlloc))>>10)
 	assert.Less(t, forLongLine, uint64(2*mib))

@@ -15,6 +15,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
 	"github.com/syncsleuth/syncsleuth/services/internal/redact"
 	"github.com/syncsleuth/syncsleuth/services/watcher/engines"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/engine"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 )
 
@@ -99,7 +100,8 @@ func (r *relay) take(ctx context.Context, l line) {
 	if read.Output != nil && r.affords(ctx, len(l.text)) {
 		r.flush(ctx)
 		read.Output.RunId, read.Output.Object = r.log.RunID, r.log.Object
-		read.Output.Step, read.Output.Value = engines.LogStep(read.Output.GetStep()), redactJSON(read.Output.GetValue())
+		read.Output.Step = engines.LogStep(read.Output.GetStep())
+		read.Output.Value = engine.OutputValue(read.Output.GetName(), read.Output.GetValue())
 		r.publish(ctx, event.RunEmitted, read.Output, r.key(l.at)...)
 	}
 	if read.Hidden {
