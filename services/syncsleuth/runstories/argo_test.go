@@ -139,5 +139,6 @@ func TestArgoNodesThatAreNotInTheStatus(t *testing.T) {
 		w.status[tt.key] = tt.value
 		w.end("Succeeded", "")
 		assert.Len(t, s.expectEnd(tt.want).GetNotes(), tt.notes, tt.value)
+		s.record()
 	}
 }

@@ -81,17 +81,11 @@ func rank(m *observe.Meta) int {
 }
 
 func (d *dump) read(path string) error {
-	tooLarge := fmt.Errorf("%s: larger than the limit of %d MiB; scan the cluster itself, or split the dump", path, MaxDump>>20)
-	if info, err := os.Stat(path); err == nil && info.Size() > MaxDump {
-		return tooLarge
-	}
-	text, file, err := openText(path)
+	text, err := load(path)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	limited := &io.LimitedReader{R: text, N: MaxDump + 1}
-	buffered := bufio.NewReader(limited)
+	buffered := bufio.NewReader(text)
 	documents := yamlDocuments
 	if start, _ := buffered.Peek(buffered.Size()); jsonStart.Match(start) {
 		documents = jsonDocuments
@@ -102,14 +96,43 @@ func (d *dump) read(path string) error {
 		return d.add(path, document, "", "")
 	})
 	switch {
-	case limited.N == 0:
-		return tooLarge
 	case err != nil:
 		return fmt.Errorf("%s:%d: %w", path, line, err)
 	case !found:
 		return fmt.Errorf("%s: the dump is empty", path)
 	default:
 		return nil
+	}
+}
+
+// load reads a dump before any of it is parsed, since a pipe or a gzip file does not tell its size. It keeps the text
+// in pieces: one buffer that grew would take three times the limit.
+func load(path string) (io.Reader, error) {
+	const pieceSize = 256 << 10
+	tooLarge := fmt.Errorf("%s: larger than the limit of %d MiB; scan the cluster itself, or split the dump", path, MaxDump>>20)
+	if info, err := os.Stat(path); err == nil && info.Size() > MaxDump {
+		return nil, tooLarge
+	}
+	text, file, err := openText(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var pieces []io.Reader
+	for size := 0; ; {
+		piece := bytes.NewBuffer(make([]byte, 0, pieceSize))
+		_, err := io.CopyN(piece, text, pieceSize-bytes.MinRead)
+		pieces, size = append(pieces, piece), size+piece.Len()
+		switch {
+		case size > MaxDump:
+			return nil, tooLarge
+		case errors.Is(err, io.EOF):
+			return io.MultiReader(pieces...), nil
+		case errors.Is(err, io.ErrUnexpectedEOF):
+			return nil, fmt.Errorf("%s: %w", path, errGzipCutShort)
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
 	}
 }
 

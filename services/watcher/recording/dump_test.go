@@ -2,6 +2,7 @@ package recording_test
 
 import (
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -45,6 +46,7 @@ func TestEverySavedFormOfADump(t *testing.T) {
 		"indented list":  listYAML("  ", podYAML, jobYAML),
 		"documents":      "# dumped\n---\n" + podYAML + "--- # next\n\n---\n" + jobYAML + "...\n",
 		"appended lists": listYAML("", podYAML) + listYAML("", jobYAML),
+		"commented list": strings.Replace(list, "items:\n", "items: \n\n  # the pod\n", 1),
 		"with none":      "apiVersion: v1\nitems: []\nkind: List\n---\n" + list,
 		"JSON list":      asJSON(list),
 		"JSON objects":   asJSON(podYAML) + asJSON(jobYAML),
@@ -68,10 +70,12 @@ func TestAMalformedDumpNamesTheCause(t *testing.T) {
 		listYAML("", jobYAML, "kind: Job"):  "dump:8: not a Kubernetes object: it needs a kind and metadata.name",
 		`{"kind":"List","items":[{"a":1}]}`: "dump:1: item 1: not a Kubernetes object",
 		`{"kind":"List","items":[`:          "dump:1: the JSON is cut short",
+		zipped(t, jobYAML)[:40]:             "dump: the gzip file is cut short",
 		added(1, "a"):                       "this is a recording, not a dump: use replay",
 
 		"a: " + strings.Repeat("[", 500) + strings.Repeat("]", 500):          "nested deeper than the limit",
 		"a: |\n" + strings.Repeat("  "+strings.Repeat("x", 1000)+"\n", 5000): "longer than the limit of 4 MiB; use -o json",
+		strings.Repeat("- a\n", recording.MaxYAML/4+1):                       "longer than the limit of 4 MiB; use -o json",
 	} {
 		_, err := read(t, recording.OpenDump(save(t, "dump", text)))
 		assert.ErrorContains(t, err, want)
@@ -90,4 +94,15 @@ func TestAnOversizedDumpIsRefusedUnread(t *testing.T) {
 	require.NoError(t, os.Truncate(path, recording.MaxDump+1))
 	_, err := read(t, recording.OpenDump(path))
 	assert.ErrorContains(t, err, "dump: larger than the limit of 128 MiB")
+}
+
+func TestADumpOfUnknownSizeIsRefusedWithinItsLimit(t *testing.T) {
+	mib := zipped(t, strings.Repeat("x", 1<<20))
+	path := save(t, "dump", zipped(t, `{"a":"`)+strings.Repeat(mib, 2*recording.MaxDump>>20))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := read(t, recording.OpenDump(path))
+	runtime.ReadMemStats(&after)
+	assert.ErrorContains(t, err, "dump: larger than the limit of 128 MiB")
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(recording.MaxDump*5/4))
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +14,8 @@ import (
 
 // Stdin is the file name that stands for standard input.
 const Stdin = "-"
+
+var errGzipCutShort = errors.New("the gzip file is cut short; gunzip can save what comes before")
 
 // openText opens a file, gzipped or not whatever its name, as UTF-8.
 func openText(path string) (io.Reader, io.Closer, error) {

@@ -61,7 +61,7 @@ func (r *reader) advance() error {
 	case errors.Is(err, io.EOF):
 		return nil
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		err = errors.New("the gzip file is cut short; gunzip can save what comes before")
+		err = errGzipCutShort
 	case err == nil:
 		r.head, err = decodeLine(raw)
 	}

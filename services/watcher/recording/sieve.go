@@ -1,10 +1,6 @@
 package recording
 
 import (
-	"bytes"
-	"compress/gzip"
-	"encoding/base64"
-	"io"
 	"slices"
 	"strings"
 
@@ -13,6 +9,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/redact"
 	"github.com/syncsleuth/syncsleuth/services/watcher/argocd"
 	"github.com/syncsleuth/syncsleuth/services/watcher/engines"
+	"github.com/syncsleuth/syncsleuth/services/watcher/engines/argoworkflows"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 )
 
@@ -42,13 +39,13 @@ var read = setOf(
 	 hook force controllerNamespace reconciledAt health requiresPruning summary images operationState retryCount syncResult
 	 hookType hookPhase preserveResourcesOnDeletion`,
 	// Jobs, Pods and Events.
-	`completions parallelism backoffLimit ttlSecondsAfterFinished activeDeadlineSeconds suspend active succeeded failed
+	`completions backoffLimit ttlSecondsAfterFinished suspend active succeeded failed
 	 containers initContainers image restartPolicy containerStatuses initContainerStatuses restartCount state lastState
-	 waiting running terminated exitCode involvedObject fieldPath firstTimestamp lastTimestamp eventTime count`,
+	 waiting running terminated exitCode involvedObject fieldPath firstTimestamp lastTimestamp`,
 	// Argo Workflows.
 	`shutdown workflowTemplateRef podMetadata id displayName boundaryID outputs offloadNodeStatusVersion`,
 	// Tekton.
-	`pipelineRef taskRef pipelineSpec taskSpec tasks finally steps onError podName container terminationReason skippedTasks
+	`pipelineRef taskRef pipelineSpec taskSpec tasks finally steps onError podName terminationReason skippedTasks
 	 childReferences pipelineTaskName`,
 )
 
@@ -90,7 +87,13 @@ func (s sieve) object(whole members) members {
 		case name == "nodes":
 			kept[name] = s.nodes(value)
 		case name == "compressedNodes":
-			kept["nodes"] = s.nodes(unpack(as[string](value)))
+			var nodes members
+			if packed := as[string](value); argoworkflows.Unpack(packed, &nodes) == nil {
+				kept["nodes"] = s.nodes(nodes)
+			} else if packed != "" {
+				// Without it, the Workflow would seem never to have had a step.
+				kept[name] = "unreadable"
+			}
 		case read[name]:
 			kept[name] = s.value(name, value)
 		}
@@ -131,15 +134,6 @@ func (s sieve) nodes(all any) members {
 		kept[id] = s.object(as[members](node))
 	}
 	return kept
-}
-
-// unpack reads the nodes that a large Workflow has gzipped. It returns nil for any other compression.
-func unpack(encoded string) (nodes any) {
-	packed, _ := base64.StdEncoding.DecodeString(encoded)
-	if r, err := gzip.NewReader(bytes.NewReader(packed)); err == nil {
-		_ = json.NewDecoder(io.LimitReader(r, MaxLine)).Decode(&nodes)
-	}
-	return nodes
 }
 
 // generators keeps only their kinds, since a list generator's elements can be anything.

@@ -46,23 +46,28 @@ type yamlCutter struct {
 	first int
 	// listed says that the text is one item of a list, and wrapper that it is the rest of the list.
 	listed, wrapper bool
+	// opened says that the last line with any content began a list's items.
+	opened bool
 }
 
 var (
 	separator = regexp.MustCompile(`^(---|\.\.\.)\s*(#.*)?$`)
-	listStart = regexp.MustCompile(`(^|\n)items: *\n(\s*(#.*)?\n)*$`)
 	yamlLine  = regexp.MustCompile(`^(?:error converting YAML to JSON: )?yaml: line (\d+): (.*)`)
 )
 
 func (c *yamlCutter) take(n int, line []byte) (err error) {
 	margin := len(line) > 0 && line[0] != ' ' && line[0] != '\t' && line[0] != '#'
+	opened := c.opened
+	if content := bytes.TrimSpace(line); len(content) > 0 && content[0] != '#' {
+		c.opened = margin && string(content) == "items:"
+	}
 	switch {
 	case !margin:
 	case separator.Match(line):
 		err = c.flush(n + 1)
 		c.listed, c.wrapper = false, false
 		return err
-	case line[0] == '-' && (c.listed || listStart.Match(c.text)):
+	case line[0] == '-' && (c.listed || opened):
 		c.wrapper = !c.listed
 		err = c.flush(n)
 		c.listed, c.wrapper = true, false

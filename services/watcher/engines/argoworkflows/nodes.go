@@ -55,7 +55,7 @@ func (s nodeStatus) read() (nodes []node, note string) {
 	switch {
 	case s.Offloaded != "":
 		note = "The steps are in Argo's database, not in the Workflow."
-	case s.Compressed != "" && unpack(s.Compressed, &s.Nodes) != nil:
+	case s.Compressed != "" && Unpack(s.Compressed, &s.Nodes) != nil:
 		note = fmt.Sprintf("The compressed steps are not gzip or zstd, or exceed %d MiB.", maxUnpacked>>20)
 	}
 	for id, n := range s.Nodes {
@@ -78,7 +78,8 @@ func (s nodeStatus) read() (nodes []node, note string) {
 	return nodes, note
 }
 
-func unpack(encoded string, into *map[string]node) error {
+// Unpack decodes the JSON in a large Workflow's status.compressedNodes.
+func Unpack(encoded string, into any) error {
 	packed, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
 		return err
