@@ -196,6 +196,13 @@ func TestWorkflow117(t *testing.T) {
 			pod.steps("lint=,0")
 			s.expectEnd("failed PPF(PP) step-failed Failed@api")
 		},
+		"has its name only in the environment": func(s *story) {
+			job := s.workflowJob(signature, "clone", "test", "lint")
+			clone := job.spec["template"].(fields)["spec"].(fields)["initContainers"].([]fields)[1]
+			clone["env"] = []fields{{"name": "TK_C_KEY", "value": secret}, {"name": "TK_WF", "value": "checkout"}}
+			job.save()
+			assert.Equal(s.t, "checkout", s.expectEnd("queued ...(..)").GetWorkflow())
+		},
 		"keeps its made-up name when its refs change": func(s *story) {
 			s.workflowJob(signature, "clone", "test", "lint").save()
 			other := newStory(s.t)

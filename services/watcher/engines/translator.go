@@ -83,7 +83,7 @@ func (t *Translator) readRun(in *observe.Input) error {
 	if !r.claimed {
 		t.claim(r, in.Meta)
 	}
-	if r.reader != nil {
+	if r.reader != nil && !r.final {
 		if err := r.reader.Update(in); err != nil {
 			if r.object == nil {
 				t.forget(r)

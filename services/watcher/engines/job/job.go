@@ -45,10 +45,6 @@ type Object struct {
 type Container struct {
 	Name  string `json:"name"`
 	Image string `json:"image"`
-	Env   []struct {
-		Name  string `json:"name"`
-		Value string `json:"value"`
-	} `json:"env"`
 }
 
 type status struct {
@@ -88,7 +84,7 @@ func (r *Run) Update(in *observe.Input) error {
 	return err
 }
 
-// Read is Update for an engine that needs more of the Job. Do not keep the result: its environment holds secrets.
+// Read is Update for an engine that needs more of the Job. Do not keep the result: its annotations hold secrets.
 func (r *Run) Read(in *observe.Input) (*Object, error) {
 	const defaultBackoffLimit = 6
 	var object Object

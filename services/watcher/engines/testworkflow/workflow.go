@@ -86,8 +86,11 @@ func (r *run) Update(in *observe.Input) error {
 		r.plan = plainPlan(containers)
 		r.notes = append(r.notes, engine.Message("The steps are shown as those of a plain Job: "+err.Error()+"."))
 	}
-	r.workflow = engine.Name(cmp.Or(configuredName(annotation(configKey)), meta.Labels["testkube.io/workflow-name"],
-		toolkitName(containers), r.plan.madeUpName()))
+	name := cmp.Or(configuredName(annotation(configKey)), meta.Labels["testkube.io/workflow-name"])
+	if name == "" {
+		name = cmp.Or(toolkitName(in), r.plan.madeUpName())
+	}
+	r.workflow = engine.Name(name)
 	r.version = "1.17"
 	if spec != "" || meta.Labels[ResourceLabel] != "" {
 		r.version = "2"
@@ -96,8 +99,29 @@ func (r *run) Update(in *observe.Input) error {
 	return nil
 }
 
-func toolkitName(containers []job.Container) string {
-	for _, c := range containers {
+// toolkitName finds the workflow's name in the environment, which is large and so is read for nothing else.
+func toolkitName(in *observe.Input) string {
+	type container struct {
+		Env []struct {
+			Name  string `json:"name"`
+			Value string `json:"value"`
+		} `json:"env"`
+	}
+	var object struct {
+		Spec struct {
+			Template struct {
+				Spec struct {
+					Inits []container `json:"initContainers"`
+					Mains []container `json:"containers"`
+				} `json:"spec"`
+			} `json:"template"`
+		} `json:"spec"`
+	}
+	if in.Decode(&object) != nil {
+		return ""
+	}
+	pod := object.Spec.Template.Spec
+	for _, c := range slices.Concat(pod.Inits, pod.Mains) {
 		for _, env := range c.Env {
 			if env.Name == "TK_WF" {
 				return env.Value
