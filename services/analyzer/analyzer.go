@@ -38,6 +38,8 @@ type Intervals struct {
 	// Checkpoint is the least time between two checkpoints.
 	Checkpoint time.Duration
 	Tick       time.Duration
+	// Abandoned is the age at which the chunks of an unfinished checkpoint are removed.
+	Abandoned time.Duration
 }
 
 // Run analyzes until ctx ends, then saves its state, hands its partitions over and returns nil. It rides out faults
@@ -47,6 +49,7 @@ func Run(ctx context.Context, opts Options) error {
 		Round:      cmp.Or(opts.Intervals.Round, time.Second),
 		Checkpoint: cmp.Or(opts.Intervals.Checkpoint, time.Minute),
 		Tick:       cmp.Or(opts.Intervals.Tick, fold.TickInterval),
+		Abandoned:  cmp.Or(opts.Intervals.Abandoned, time.Hour),
 	}
 	if opts.Ready == nil {
 		opts.Ready = func() {}

@@ -90,13 +90,14 @@ func (p *partition) store(ctx context.Context, s saved) error {
 	ctx, cancel := context.WithTimeout(ctx, transferLimit)
 	defer cancel()
 	// Listed before the pointer moves: whatever a successor uploads cannot be among them.
-	outdated, err := p.stores.checkpoints.List(ctx)
+	earlier, err := p.stores.checkpoints.List(ctx)
 	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
 		return err
 	}
 	prefix := event.Token(p.name) + "/"
 	next := &checkpoint{position: s.position, Object: fmt.Sprintf("%s%d-%s", prefix, s.Sequence, rand.Text()[:8])}
-	if _, err := p.stores.checkpoints.PutBytes(ctx, next.Object, s.state); err != nil {
+	uploaded, err := p.stores.checkpoints.PutBytes(ctx, next.Object, s.state)
+	if err != nil {
 		return err
 	}
 	if err := p.lease.change(ctx, func(rec *record) { rec.Checkpoint = next }); err != nil {
@@ -104,25 +105,42 @@ func (p *partition) store(ctx context.Context, s saved) error {
 	}
 	checkpointBytes.WithLabelValues(p.name).Set(float64(len(s.state)))
 	checkpointTime.WithLabelValues(p.name).SetToCurrentTime()
-	for _, object := range outdated {
-		if strings.HasPrefix(object.Name, prefix) {
-			if err := p.remove(ctx, object); err != nil {
-				slog.Debug("cannot remove an old checkpoint", "object", object.Name, "error", err)
-			}
-		}
+	if err := p.sweep(ctx, prefix, uploaded, earlier); err != nil {
+		slog.Debug("cannot remove old checkpoints", "partition", p.name, "error", err)
 	}
 	return nil
 }
 
-// remove purges an object's chunks and its description. ObjectStore.Delete would leave a marker, for ever, for each.
-func (p *partition) remove(ctx context.Context, object *jetstream.ObjectInfo) error {
+// sweep removes those of the earlier objects that have the prefix, and the chunks of any upload that was cut off. It
+// purges them, since ObjectStore.Delete would leave a marker, for ever, for each.
+func (p *partition) sweep(ctx context.Context, prefix string, current *jetstream.ObjectInfo, earlier []*jetstream.ObjectInfo) error {
+	const chunks, descriptions = "$O." + CheckpointsBucket + ".C.", "$O." + CheckpointsBucket + ".M."
 	stream, err := p.Bus.JS.Stream(ctx, "OBJ_"+CheckpointsBucket)
 	if err != nil {
 		return err
 	}
-	const prefix = "$O." + CheckpointsBucket
-	if err := stream.Purge(ctx, jetstream.WithPurgeSubject(prefix+".C."+object.NUID)); err != nil {
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(chunks+"*"))
+	if err != nil {
 		return err
 	}
-	return stream.Purge(ctx, jetstream.WithPurgeSubject(prefix+".M."+base64.URLEncoding.EncodeToString([]byte(object.Name))))
+	var unwanted []string
+	for _, object := range earlier {
+		delete(info.State.Subjects, chunks+object.NUID)
+		if strings.HasPrefix(object.Name, prefix) {
+			unwanted = append(unwanted, chunks+object.NUID, descriptions+base64.URLEncoding.EncodeToString([]byte(object.Name)))
+		}
+	}
+	for subject := range info.State.Subjects {
+		// An upload that is under way, or ended since the list, is young.
+		last, err := stream.GetLastMsgForSubject(ctx, subject)
+		if err == nil && subject != chunks+current.NUID && info.State.LastTime.Sub(last.Time) > p.Intervals.Abandoned {
+			unwanted = append(unwanted, subject)
+		}
+	}
+	for _, subject := range unwanted {
+		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

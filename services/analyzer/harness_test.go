@@ -77,6 +77,8 @@ func (r *rig) start(edits ...func(*analyzer.Options)) replica {
 	case <-ready:
 	case <-done:
 		r.FailNow()
+	case <-time.After(patience):
+		r.Fatal("the analyzer did not become ready")
 	}
 	return replica{opts.Bus, stop}
 }

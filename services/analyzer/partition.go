@@ -44,7 +44,7 @@ type partition struct {
 	// These belong to the goroutine that folds.
 	fold    *fold.Fold
 	at      position
-	earlier published
+	earlier *published
 	traces  *traces.Exporter
 	meters  *meters
 }
@@ -121,8 +121,12 @@ func (p *partition) restore(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if p.earlier, err = p.readPublished(ctx); err != nil || p.fold != nil {
+	if p.earlier, err = p.readPublished(ctx); err != nil {
 		return err
+	}
+	if p.fold != nil {
+		p.earlier.unclaimed = nil // The checkpoint knows them.
+		return nil
 	}
 	p.fold = fold.New(p.name, rules.All())
 	if err := p.applyFirstSettings(ctx); err != nil || from != nil {
@@ -187,17 +191,20 @@ func (p *partition) apply(ctx context.Context, in *input) error {
 			return err
 		}
 	}
-	if in.Pending == 0 {
-		// No earlier owner can have got further than this.
-		p.earlier = nil
+	if in.Pending > 0 || p.earlier == nil {
+		return nil
 	}
-	return nil
+	// No earlier owner can have got further than this. So an orphan rests on state that was lost, and nothing else
+	// would ever resolve it.
+	orphans := p.earlier.orphans()
+	p.earlier = nil
+	return p.emit(ctx, event.Event{}, p.fold.Disown(orphans))
 }
 
 // emit queues the output that an event caused, except what an earlier owner stored.
 func (p *partition) emit(ctx context.Context, cause event.Event, output []event.Event) error {
 	for _, e := range output {
-		if p.earlier.has(e) {
+		if p.earlier.claim(e) {
 			continue
 		}
 		p.traces.Observe(e)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -63,6 +64,32 @@ func TestARestartRepeatsNothing(t *testing.T) {
 	}
 }
 
+func TestAFindingWhoseStateAndFactsAreLostIsResolved(t *testing.T) {
+	r := newRig(t)
+	first := r.start()
+	r.fail("expired")
+	kept := r.stream(event.ActivityStream).CachedInfo().State.LastSeq + 1
+	r.fail("retained")
+	r.expect("opened run-failed 1", "opened run-failed 1")
+	first.stop()
+	require.NoError(t, r.checkpoints().Delete(t.Context(), r.record(r.partition).Checkpoint.Object))
+	require.NoError(t, r.stream(event.ActivityStream).Purge(t.Context(), jetstream.WithPurgeSequence(kept)))
+
+	r.start()
+	r.eventually(func(t *assert.CollectT) {
+		var resolved []string
+		for _, e := range r.stored(event.FindingsStream) {
+			if e.Type == event.FindingResolved {
+				resolved = append(resolved, e.Data.(*v1.Finding).GetSummary())
+			}
+		}
+		require.Len(t, resolved, 1)
+		assert.Contains(t, resolved[0], "expired")
+	})
+	r.fail("retained")
+	r.expectOpen(2, 1) // The other is the gap.
+}
+
 func TestANewOwnerFinishesTheWritesToTheBucket(t *testing.T) {
 	r := newRig(t)
 	first := r.start()
@@ -85,6 +112,21 @@ func TestCheckpointsKeepUpAndLeaveNothingBehind(t *testing.T) {
 	a.stop()
 
 	assert.EqualValues(t, 2, r.stream("OBJ_"+analyzer.CheckpointsBucket).CachedInfo().State.Msgs, "one chunk and its description")
+}
+
+func TestTheChunksOfAnUploadThatWasCutOffAreRemovedOnceOld(t *testing.T) {
+	r := newRig(t)
+	r.start().stop()
+	_, err := r.checkpoints().PutString(t.Context(), "another-partition/1", "whole")
+	require.NoError(t, err)
+	_, err = r.bus.JS.Publish(t.Context(), "$O."+analyzer.CheckpointsBucket+".C.cutoff", []byte("half"))
+	require.NoError(t, err)
+	messages := func() uint64 { return r.stream("OBJ_" + analyzer.CheckpointsBucket).CachedInfo().State.Msgs }
+
+	r.start().stop()
+	assert.EqualValues(t, 5, messages(), "it may still be under way")
+	r.start(func(o *analyzer.Options) { o.Intervals.Abandoned = time.Nanosecond }).stop()
+	assert.EqualValues(t, 4, messages(), "two whole objects, each a chunk and its description")
 }
 
 func TestActivityThatWasNeverReadIsAGap(t *testing.T) {

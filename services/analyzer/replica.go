@@ -15,6 +15,9 @@ import (
 // unclaimedRounds is how long a replica that has its share leaves a free partition to the others.
 const unclaimedRounds = 3
 
+// errUnclaimed ends a round in which NATS did not say who owns a partition.
+var errUnclaimed = errors.New("cannot claim a partition")
+
 // replica is one analyzer process. It decides which partitions to work on.
 type replica struct {
 	Options
@@ -55,7 +58,11 @@ func (r *replica) run(ctx context.Context) (err error) {
 
 	ready := sync.OnceFunc(r.Ready)
 	for {
-		if err := r.round(ctx); err != nil {
+		if err := r.round(ctx); errors.Is(err, errUnclaimed) {
+			// Owning nothing must not pass for being ready, or drained.
+			bus.Sleep(ctx, r.Intervals.Round)
+			continue
+		} else if err != nil {
 			return err
 		}
 		next, cancel := context.WithTimeout(ctx, r.Intervals.Round)
@@ -138,7 +145,7 @@ func (r *replica) claimAll(ctx context.Context, wanted []string, room int) error
 			slog.Debug("cannot claim a partition", "partition", partition, "error", err)
 			// An owner could not renew during an outage either, so its time starts again.
 			clear(r.seen)
-			return nil
+			return errUnclaimed
 		}
 		if l != nil {
 			room--

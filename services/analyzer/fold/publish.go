@@ -140,6 +140,18 @@ func (f *Fold) resolve(ended, successor *finding) {
 	f.emitFinding(event.FindingResolved, last)
 }
 
+// Disown resolves findings that an earlier fold opened and this one does not know. It changes no state.
+func (f *Fold) Disown(orphans []*v1.Finding) []event.Event {
+	f.out = nil
+	for _, open := range orphans {
+		last := proto.CloneOf(open)
+		last.Resolution, last.ResolvedAt = quiet, timestamppb.New(f.time())
+		last.ResolutionReason = "syncsleuth lost its saved state, and the activity that it still has does not show this."
+		f.emitFinding(event.FindingResolved, last)
+	}
+	return f.out
+}
+
 func (f *Fold) emitFinding(kind event.Type, finding *v1.Finding) {
 	finding.Revision++
 	f.emit(kind, finding.GetCluster(), event.Hash(f.partition, finding.GetId(), strconv.Itoa(int(finding.GetRevision()))), finding)
