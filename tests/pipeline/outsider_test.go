@@ -18,9 +18,9 @@ func awaitEvent(t *testing.T, js jetstream.JetStream, stream, subject, kind stri
 	t.Helper()
 	consumer, err := js.CreateConsumer(t.Context(), stream, jetstream.ConsumerConfig{FilterSubject: subject, InactiveThreshold: time.Minute})
 	require.NoError(t, err)
-	for {
-		msg, err := consumer.Next(jetstream.FetchMaxWait(time.Minute))
-		require.NoError(t, err)
+	for deadline := time.Now().Add(2 * time.Minute); ; {
+		msg, err := consumer.Next(jetstream.FetchMaxWait(time.Until(deadline)))
+		require.NoError(t, err, "waiting for %s on %s", kind, subject)
 		require.NoError(t, msg.Ack())
 		require.Equal(t, cloudevents.ApplicationCloudEventsJSON, msg.Headers().Get("Content-Type"))
 		var e cloudevents.Event

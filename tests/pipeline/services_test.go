@@ -1,9 +1,14 @@
 package pipeline
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
@@ -65,6 +70,35 @@ func TestAServiceWaitsForNATSAndSaysWhy(t *testing.T) {
 
 	in.Start(in.nats)
 	expectReady(t, address)
+}
+
+// The notifier reads the analyzer's record of its checkpoint, though the two share no code.
+func TestTheHeartbeatHearsARealAnalyzer(t *testing.T) {
+	in := newInstallation(t)
+	var calls atomic.Int32
+	deadMan := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
+	t.Cleanup(deadMan.Close)
+	in.Start(in.nats)
+	analyzer := in.Start(in.service("analyzer"))
+	in.Start(in.service("watcher"))
+	notifier := in.service("notifier")
+	notifier.Args = append(notifier.Args, "--config", in.Write("heartbeat.yaml", fmt.Sprintf("notifier: {heartbeat: {url: %q, interval: 15s}}", deadMan.URL)))
+	in.Start(notifier)
+	expectOneMessage(t, in.slack, "killed 3 runs")
+
+	// A stop stores the checkpoint, which would otherwise take a minute.
+	stopCleanly(t, analyzer)
+	in.Start(in.service("analyzer"))
+	js := in.connect("operator")
+	cluster.Eventually(t, func() error {
+		if calls.Load() > 0 {
+			return nil
+		}
+		// The recording is over, so its watcher no longer reports.
+		now := time.Now()
+		publish(t, js, event.Event{ID: now.String(), Type: event.SourceReported, Time: now, Partition: "default", Cluster: "hub", Data: &v1.Heartbeat{}})
+		return errors.New("the heartbeat's URL was not called")
+	})
 }
 
 // The test stands in for the watcher, so that it can stop the input after each kill.

@@ -3,6 +3,7 @@
 package stack
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,10 +24,13 @@ var (
 	scratch string
 	build   = sync.OnceValues(func() (string, error) {
 		path := filepath.Join(scratch, "syncsleuth")
-		cmd := exec.Command("go", "build", "-ldflags", "-s -w", "-o", path, "./services/syncsleuth")
-		cmd.Dir = cluster.RepositoryRoot()
+		// With a cold cache, this compiles everything.
+		ctx, cancel := context.WithTimeout(context.Background(), 2*cluster.Patience)
+		defer cancel()
+		cmd := exec.CommandContext(ctx, "go", "build", "-ldflags", "-s -w", "-o", path, "./services/syncsleuth")
+		cmd.Dir, cmd.WaitDelay = cluster.RepositoryRoot(), time.Second
 		if out, err := cmd.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("build syncsleuth: %w\n%s", err, out)
+			return "", fmt.Errorf("build syncsleuth: %w\n%s", errors.Join(err, ctx.Err()), out)
 		}
 		return path, nil
 	})
@@ -121,7 +126,7 @@ func (s *Stack) Run(env []string, args ...string) Result {
 
 // Get returns the body of a reply, and an error unless its status is 200.
 func Get(address, path string) (string, error) {
-	reply, err := http.Get("http://" + address + path)
+	reply, err := (&http.Client{Timeout: time.Minute}).Get("http://" + address + path)
 	if err != nil {
 		return "", err
 	}
