@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -138,7 +139,7 @@ func load(path string) (io.Reader, error) {
 
 var jsonStart = regexp.MustCompile(`^[\s\[]*\{\s*"`)
 
-// jsonDocuments passes each document to add. With an error, it returns the line where that document begins.
+// jsonDocuments passes each document to add. With an error, it returns the line.
 func jsonDocuments(r *bufio.Reader, add func([]byte) error) (line int, err error) {
 	documents := newScanner(r, MaxDump)
 	for {
@@ -149,9 +150,17 @@ func jsonDocuments(r *bufio.Reader, add func([]byte) error) (line int, err error
 			err = add(document)
 		}
 		if err != nil {
-			return documents.line, err
+			return documents.line + linesBeforeMistake(document), err
 		}
 	}
+}
+
+// linesBeforeMistake says how far into a document its syntax breaks, since one list can be the whole file.
+func linesBeforeMistake(document []byte) int {
+	if syntax, ok := errors.AsType[*stdjson.SyntaxError](stdjson.Unmarshal(document, &struct{}{})); ok {
+		return bytes.Count(document[:syntax.Offset], []byte("\n"))
+	}
+	return 0
 }
 
 // add takes an object or a list. The items of a typed list, as from kubectl get --raw, have the list's kind.

@@ -63,15 +63,16 @@ func TestEverySavedFormOfADump(t *testing.T) {
 
 func TestAMalformedDumpNamesTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                  "dump: the dump is empty",
-		"NAME   READY\nshop   1/1\n":        "dump:1: not a Kubernetes object: use the output of kubectl get",
-		jobYAML + "---\nkind: Job\n\ta: b":  "dump:8: not valid YAML",
-		jobYAML + jobYAML:                   "documents need a line of --- between them",
-		listYAML("", jobYAML, "kind: Job"):  "dump:8: not a Kubernetes object: it needs a kind and metadata.name",
-		`{"kind":"List","items":[{"a":1}]}`: "dump:1: item 1: not a Kubernetes object",
-		`{"kind":"List","items":[`:          "dump:1: the JSON is cut short",
-		zipped(t, jobYAML)[:40]:             "dump: the gzip file is cut short",
-		added(1, "a"):                       "this is a recording, not a dump: use replay",
+		"":                                    "dump: the dump is empty",
+		"NAME   READY\nshop   1/1\n":          "dump:1: not a Kubernetes object: use the output of kubectl get",
+		jobYAML + "---\nkind: Job\n\ta: b":    "dump:8: not valid YAML",
+		jobYAML + jobYAML:                     "documents need a line of --- between them",
+		listYAML("", jobYAML, "kind: Job"):    "dump:8: not a Kubernetes object: it needs a kind and metadata.name",
+		`{"kind":"List","items":[{"a":1}]}`:   "dump:1: item 1: not a Kubernetes object",
+		`{"kind":"List","items":[`:            "dump:1: the JSON is cut short",
+		zipped(t, jobYAML)[:40]:               "dump: the gzip file is cut short",
+		"{\"items\": [\n{},\n{\"a\": 1,}\n]}": "dump:3: not a Kubernetes object: invalid character",
+		added(1, "a"):                         "this is a recording, not a dump: use replay",
 
 		"a: " + strings.Repeat("[", 500) + strings.Repeat("]", 500):          "nested deeper than the limit",
 		"a: |\n" + strings.Repeat("  "+strings.Repeat("x", 1000)+"\n", 5000): "longer than the limit of 4 MiB; use -o json",
