@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +29,9 @@ var helperKinds = []observe.Kind{
 	{Version: "v1", Kind: "Secret", Resource: "secrets"},
 	{Version: "v1", Kind: "PersistentVolumeClaim", Resource: "persistentvolumeclaims"},
 }
+
+// undoPatience bounds the one request that is still made after Ctrl-C.
+const undoPatience = 5 * time.Second
 
 // Plan is what aborting a run deletes. The garbage collector then takes whatever these objects own.
 type Plan struct {
@@ -112,7 +116,9 @@ func (p *Plan) Execute(ctx context.Context, report func(string)) error {
 			report(object.String() + " was already gone")
 		case i == 0 && p.Run != nil:
 			// A run that goes on keeps its helpers, and loses the mark that would excuse a later kill.
-			_ = p.mark(ctx, "null")
+			undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoPatience)
+			_ = p.mark(undo, "null")
+			cancel()
 			return fmt.Errorf("delete %s: %w", object, err)
 		default:
 			errs = errors.Join(errs, fmt.Errorf("delete %s: %w", object, err))

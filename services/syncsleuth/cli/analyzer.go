@@ -18,7 +18,7 @@ func newAnalyzerCommand(g *globals) *cobra.Command {
 The analyzer works on the partitions that --partition and the configuration name, or else on the one
 named default. Replicas share them, and take over from one that stops.`,
 		Example: "  syncsleuth analyzer --nats-url nats://nats:4222 --http-listen :9090",
-		Args:    cobra.NoArgs,
+		Args:    onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return g.serve(cmd, "analyzer", func(ctx context.Context, s service) error {
 				return analyzer.Run(ctx, analyzer.Options{Bus: s.Bus, Config: s.Config, Ready: s.Ready, Partition: partition})

@@ -58,15 +58,3 @@ func TestConfigCheck(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, string(schema), transcribe(t, "config", "schema").stdout)
 }
-
-// transcript is how a command ended, and what it printed.
-type transcript struct {
-	status         int
-	stdout, stderr string
-}
-
-func transcribe(t *testing.T, args ...string) transcript {
-	var stdout, stderr strings.Builder
-	status := Main(t.Context(), "test", args, strings.NewReader(""), &stdout, &stderr)
-	return transcript{status, stdout.String(), stderr.String()}
-}

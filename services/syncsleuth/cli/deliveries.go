@@ -29,13 +29,17 @@ the beginnings of them, to see where those went.
   merged      shares the message of a later finding
   delivered   is up to date`,
 		Example: "  syncsleuth deliveries\n  syncsleuth deliveries resend --destination 'slack:#deploys'",
-		Args:    cobra.ArbitraryArgs,
+		// No id, being hexadecimal, comes this near to the name of a command.
+		SuggestionsMinimumDistance: 2,
 	}
 	output := outputFlag(cmd, "text", "json")
 	cmd.Flags().BoolVar(&all, "all", false, "also show what was delivered, merged or silenced")
 	cmd.PersistentFlags().StringVar(&selection.Destination, "destination", "", "only this destination, by the `name` that the list shows")
 	g.natsFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && len(cmd.SuggestionsFor(args[0])) > 0 {
+			return unknownCommand(cmd, args[0])
+		}
 		b, err := g.connect(cmd.Context())
 		if err != nil {
 			return err
@@ -76,8 +80,12 @@ func newResendCommand(g *globals, selection *notifier.Selection) *cobra.Command 
 			if err != nil {
 				return err
 			}
+			if len(list) == 0 && (len(args) > 0 || selection.Destination != "") {
+				return errors.New("no delivery matches; 'syncsleuth deliveries --all' lists them")
+			}
 			if list = slices.DeleteFunc(list, func(d notifier.Delivery) bool { return d.State != queue.Parked }); len(list) == 0 {
-				return errors.New("no parked delivery matches")
+				cmd.PrintErrln("Nothing is parked.")
+				return nil
 			}
 			if err := notifier.Resend(cmd.Context(), b, *selection); err != nil {
 				return err

@@ -24,7 +24,7 @@ It changes nothing and sends nothing.
 Exit status: 0 no check failed, 3 one did, 1 any other error.`,
 		Example: `  syncsleuth doctor
   syncsleuth doctor --as system:serviceaccount:syncsleuth:syncsleuth --config syncsleuth.yaml`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 	}
 	g.natsFlags(cmd)
 	g.configFlag(cmd)

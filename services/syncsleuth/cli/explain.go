@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,16 +20,13 @@ Give the id of a finding or a run, or its first characters, or a [NAMESPACE/]NAM
 things, put finding/, run/ or application/ before it. JSON has the events, one CloudEvent a line.`,
 		Example: `  syncsleuth explain 4be1c07d
   syncsleuth explain argocd/billing --since 2h --html billing.html`,
-		Args: cobra.ExactArgs(1),
+		Args: one("finding, run or Application"),
 	}
 	g.natsFlags(cmd)
 	output := outputFlag(cmd, "text", "json")
-	since := cmd.Flags().Duration("since", 24*time.Hour, "how far back an Application's timeline goes")
+	since := durationFlag(cmd, "since", "24h", "how far back an Application's timeline goes")
 	html := cmd.Flags().String("html", "", "also write the timeline as a self-contained page to this `file`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *since < 0 {
-			return errors.New("--since cannot be negative")
-		}
 		b, err := g.connect(cmd.Context())
 		if err != nil {
 			return err

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 	"github.com/syncsleuth/syncsleuth/services/notifier/route"
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/history"
-	"github.com/syncsleuth/syncsleuth/services/syncsleuth/replay"
 )
 
 func newFindingsCommand(g *globals) *cobra.Command {
@@ -28,15 +26,12 @@ JSON has the last event of each finding, one CloudEvent a line.`,
 	}
 	g.natsFlags(cmd)
 	output := outputFlag(cmd, "text", "json")
-	since := cmd.Flags().Duration("since", 24*time.Hour, "how far back to list resolved findings")
+	since := durationFlag(cmd, "since", "24h", "how far back to list resolved findings")
 	onlyOpen := cmd.Flags().Bool("open", false, "leave out resolved findings")
 	cmd.RunE = func(cmd *cobra.Command, matchers []string) error {
-		match, err := route.ParseMatchers(matchers)
+		match, err := parseMatchers(matchers)
 		if err != nil {
 			return err
-		}
-		if *since < 0 {
-			return errors.New("--since cannot be negative")
 		}
 		b, err := g.connect(cmd.Context())
 		if err != nil {
@@ -57,15 +52,6 @@ JSON has the last event of each finding, one CloudEvent a line.`,
 		return writeFindingsTable(cmd.OutOrStdout(), events)
 	}
 	return cmd
-}
-
-func writeEvents(w io.Writer, events []event.Event) error {
-	for _, e := range events {
-		if err := replay.WriteJSON(w, e); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func writeFindingsTable(w io.Writer, events []event.Event) error {

@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -72,31 +70,6 @@ func (g *globals) connect(ctx context.Context) (*bus.Bus, error) {
 		return nil, fmt.Errorf("%w\nStart 'syncsleuth run', or say where NATS is with --nats-url", err)
 	}
 	return b, err
-}
-
-// outputFlag declares --output. The first format is the default.
-func outputFlag(cmd *cobra.Command, formats ...string) *string {
-	value := &choice{value: formats[0], allowed: formats}
-	cmd.Flags().VarP(value, "output", "o", "output `format`: "+strings.Join(formats, " or "))
-	completeWith(cmd, "output", formats...)
-	return &value.value
-}
-
-// choice is a flag that takes one of a few words, in any letter case.
-type choice struct {
-	value   string
-	allowed []string
-}
-
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return "string" }
-
-func (c *choice) Set(value string) error {
-	if value = strings.ToLower(value); !slices.Contains(c.allowed, value) {
-		return fmt.Errorf("use %s", strings.Join(c.allowed, " or "))
-	}
-	c.value = value
-	return nil
 }
 
 func completeWith(cmd *cobra.Command, flag string, words ...string) {

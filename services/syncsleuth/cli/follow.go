@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,14 +37,12 @@ Exit status: 0 passed, 2 failed, 3 aborted, 4 timed out, 5 not found, 1 any othe
 	origin := g.runOriginFlags(cmd)
 	cmd.PersistentFlags().Lookup("namespace").Usage = "`name` of the run's namespace (default any on NATS, and the context's in a cluster)"
 	var opts follow.Options
-	timeout := cmd.Flags().Duration("timeout", 0, "how long to follow; 0 is for ever")
-	cmd.Flags().DurationVar(&opts.Wait, "wait", 5*time.Second, "how long to wait for the run to appear")
+	timeout := durationFlag(cmd, "timeout", "", "how long to follow (default for ever)")
+	patience := durationFlag(cmd, "wait", "5s", "how long to wait for the run to appear")
 	cmd.Flags().BoolVar(&opts.NoLogs, "no-logs", false, "show only the steps")
 	output := outputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if *timeout < 0 || opts.Wait < 0 {
-			return errors.New("--timeout and --wait cannot be negative")
-		}
+		opts.Wait = *patience
 		from, err := origin.open(cmd)
 		if err != nil {
 			return err
@@ -87,12 +84,7 @@ Exit status: 0 passed, 2 failed, 3 aborted, 4 timed out, 5 not found, 1 any othe
 	return cmd
 }
 
-func oneRun(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("name one run: %s NAMESPACE/NAME\n'syncsleuth runs' lists them", cmd.CommandPath())
-	}
-	return nil
-}
+var oneRun = one("run, as NAMESPACE/NAME; 'syncsleuth runs' lists them")
 
 // runRef reads a command's RUN. The namespace is the last resort.
 func (g *globals) runRef(text, namespace string) (locate.Ref, error) {
@@ -101,7 +93,11 @@ func (g *globals) runRef(text, namespace string) (locate.Ref, error) {
 		return locate.Parse(text, namespace)
 	case 1:
 		return locate.Parse(text, g.namespaces[0])
-	default:
-		return locate.Ref{}, errors.New("a run is in one namespace: give -n once")
 	}
+	// In the chart's pod, the environment holds the namespaces of the watcher.
+	ref, err := locate.Parse(text, "")
+	if err == nil && ref.Namespace == "" {
+		err = errors.New("a run is in one namespace: write NAMESPACE/NAME, or give -n once")
+	}
+	return ref, err
 }

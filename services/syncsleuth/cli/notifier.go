@@ -19,7 +19,7 @@ other destinations go in the configuration file. With no destination, findings a
 
 Of several notifiers one is active, and the others stand by.`,
 		Example: `  SLACK_BOT_TOKEN=xoxb-... SLACK_CHANNEL=deploys syncsleuth notifier --nats-url nats://nats:4222`,
-		Args:    cobra.NoArgs,
+		Args:    onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return g.serve(cmd, "notifier", func(ctx context.Context, s service) error { return runNotifier(ctx, cmd, s, nil) })
 		},

@@ -48,7 +48,7 @@ func TestTheSilenceCommandInAMessageWorks(t *testing.T) {
 		"--reason x":                           "needs a matcher",
 		"rule=sync-loop":                       "needs a reason",
 		"rule=sync-lop --reason x":             `did you mean "sync-loop"?`,
-		"rule=sync-loop --reason x --for 2":    "is not a duration",
+		"rule=sync-loop --reason x --for 2":    "use a duration such as",
 		"rule=sync-loop --reason x --for 999d": "between a second and a year",
 	} {
 		assert.Contains(t, transcribe(t, strings.Fields("silence add "+args)...).stderr, want)
@@ -60,12 +60,12 @@ func TestDeliveriesShowsWhatIsParkedAndResendsIt(t *testing.T) {
 	t.Setenv("SYNCSLEUTH_NATS_URL", b.Conn.ConnectedUrl())
 	drained := make(chan struct{})
 	close(drained)
-	deliver := func() error { return notifier.Run(t.Context(), notifier.Options{Bus: b, Drain: drained}) }
+	deliver := func() error { return notifier.Run(bounded(t), notifier.Options{Bus: b, Drain: drained}) }
 	f := &v1.Finding{Id: "abc123", Revision: 1, Severity: v1.Severity_SEVERITY_WARNING, Summary: "It broke"}
-	require.NoError(t, b.Publish(t.Context(), event.Event{ID: "1", Type: event.FindingOpened, Time: time.Now(), Data: f}))
+	require.NoError(t, b.Publish(bounded(t), event.Event{ID: "1", Type: event.FindingOpened, Time: time.Now(), Data: f}))
 
 	slack.SetChannel(slacktest.Channel{Name: "alerts", Archived: true})
-	require.Error(t, deliver())
+	require.ErrorContains(t, deliver(), "is_archived")
 	assert.Equal(t, 1, transcribe(t, "notify", "test").status)
 	assert.Regexp(t, `\nabc123 +slack:#alerts +parked +\w+ +refused: is_archived`, transcribe(t, "deliveries").stdout)
 
@@ -75,5 +75,8 @@ func TestDeliveriesShowsWhatIsParkedAndResendsIt(t *testing.T) {
 	require.NoError(t, deliver())
 	assert.Len(t, slack.Messages("alerts"), 1)
 	assert.Equal(t, transcript{stderr: "Nothing is pending or parked.\n"}, transcribe(t, "deliveries"))
+	for _, args := range []string{"deliveries resend", "deliveries resend abc"} {
+		assert.Equal(t, transcript{stderr: "Nothing is parked.\n"}, transcribe(t, strings.Fields(args)...))
+	}
 	assert.Contains(t, transcribe(t, "deliveries", "-o", "json", "abc").stdout, `"state":"delivered"`)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 	"github.com/syncsleuth/syncsleuth/services/notifier"
 )
 
@@ -33,7 +34,7 @@ It goes straight from this process, so it needs the notifier's configuration and
 				if result.Err != nil {
 					result.Detail, err = result.Err.Error(), exitWith(1, nil)
 				}
-				fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", result.Subject, result.Detail)
+				fmt.Fprintln(cmd.OutOrStdout(), termtext.Clean(result.Subject+": "+result.Detail))
 			}
 			return err
 		},

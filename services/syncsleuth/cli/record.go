@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -22,17 +23,16 @@ The file keeps only the fields that syncsleuth reads: no Secrets, environment, c
 Names, labels, images, repository URLs and error messages stay, so read it before you share it.`,
 		Example: `  syncsleuth record --out incident.jsonl.gz --duration 10m
   syncsleuth replay incident.jsonl.gz`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 	}
 	g.configFlag(cmd)
 	g.kubeFlags(cmd)
 	reads := declareReadFlags(cmd, false)
 	out := cmd.Flags().String("out", "", "`file` to write, gzipped if its name ends in .gz")
-	duration := cmd.Flags().Duration("duration", 0, "how long to record, such as 10m (default until stopped)")
-	_ = cmd.MarkFlagRequired("out")
+	length := durationFlag(cmd, "duration", "", "how long to record, such as 10m (default until stopped)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *duration < 0 {
-			return fmt.Errorf("--duration %s is negative", *duration)
+		if *out == "" {
+			return errors.New("say where to write, as in --out incident.jsonl.gz")
 		}
 		cfg, err := g.loadConfig()
 		if err != nil {
@@ -44,8 +44,8 @@ Names, labels, images, repository URLs and error messages stay, so read it befor
 		}
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
-		if *duration > 0 {
-			defer time.AfterFunc(*duration, stop).Stop()
+		if *length > 0 {
+			defer time.AfterFunc(*length, stop).Stop()
 		}
 		lines, err := watcher.Record(ctx, opts, func() (*recording.Writer, error) { return recording.Create(*out) })
 		if err == nil {

@@ -25,7 +25,7 @@ Nothing is sent anywhere without --notify.`,
 		Example: `  syncsleuth replay incident.jsonl.gz
   syncsleuth replay watch.jsonl.gz audit.jsonl.gz --output json
   syncsleuth replay incident.jsonl.gz --html incident.html`,
-		Args: cobra.MinimumNArgs(1),
+		Args: some("recording"),
 	}
 	output := outputFlag(cmd, "text", "json")
 	notify := cmd.Flags().Bool("notify", false, "also send the findings to the configured destinations")

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
+	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 )
 
 // Main runs one command and returns its exit status. An empty version is read from the build.
@@ -30,7 +31,10 @@ func Main(ctx context.Context, version string, args []string, stdin io.Reader, s
 	exit := exitError{status: 1, err: err}
 	errors.As(err, &exit)
 	if exit.err != nil {
-		fmt.Fprintln(stderr, "syncsleuth:", err)
+		// An error can quote a cluster, a file or a destination.
+		for line := range strings.SplitSeq("syncsleuth: "+strings.TrimSpace(err.Error()), "\n") {
+			fmt.Fprintln(stderr, termtext.Clean(line))
+		}
 	}
 	return exit.status
 }
@@ -70,9 +74,7 @@ Every flag can also be set in the environment: --nats-url is SYNCSLEUTH_NATS_URL
 		},
 	}
 	root.SetVersionTemplate("syncsleuth {{.Version}}\n")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(flagError)
 	root.PersistentFlags().StringVar(&g.logLevel, "log-level", "info", "least severe log lines to print: debug, info, warn or error")
 	root.PersistentFlags().StringVar(&g.logFormat, "log-format", "text", "format of the log: text or json")
 	completeWith(root, "log-level", "debug", "info", "warn", "error")

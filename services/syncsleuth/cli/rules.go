@@ -13,16 +13,13 @@ import (
 )
 
 func newRulesCommand(*globals) *cobra.Command {
-	var names []string
-	for _, r := range rules.All() {
-		names = append(names, r.Name)
-	}
+	names := ruleNames()
 	return &cobra.Command{
 		Use:       "rules [RULE]",
 		Short:     "List the rules, or explain one",
 		Long:      "List the rules, or print one's page: its causes, its proof, its fix and its thresholds.",
 		Example:   "  syncsleuth rules\n  syncsleuth rules sync-loop",
-		Args:      cobra.MaximumNArgs(1),
+		Args:      atMostOne("rule"),
 		ValidArgs: names,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			out := cmd.OutOrStdout()

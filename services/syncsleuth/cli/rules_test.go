@@ -1,4 +1,4 @@
-package cli_test
+package cli
 
 import (
 	"os"
@@ -9,20 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
-	"github.com/syncsleuth/syncsleuth/services/syncsleuth/cli"
 )
 
-func runRules(t *testing.T, args ...string) (status int, stdout, stderr string) {
-	t.Setenv("COLUMNS", "")
-	var out, errs strings.Builder
-	status = cli.Main(t.Context(), "test", append([]string{"rules"}, args...), nil, &out, &errs)
-	return status, out.String(), errs.String()
-}
-
 func TestRulesListsEachRuleOnALine(t *testing.T) {
-	status, list, _ := runRules(t)
-	require.Zero(t, status)
-	lines := strings.Split(strings.TrimSpace(list), "\n")
+	list := transcribe(t, "rules")
+	require.Zero(t, list.status)
+	lines := strings.Split(strings.TrimSpace(list.stdout), "\n")
 	require.Len(t, lines, len(rules.All()))
 	for i, r := range rules.All() {
 		assert.Regexp(t, "^"+r.Name+"  +[A-Zs].+[.]$", lines[i])
@@ -34,13 +26,12 @@ func TestRulesPrintsThePageThatTheDocsHave(t *testing.T) {
 	require.NoError(t, err)
 	_, want, _ := strings.Cut(string(docs), "-->\n\n")
 	for _, name := range []string{"sync-loop", "Sync-Loop", "sync-loop/dropped-field", "sync-loop: dropped-field"} {
-		_, page, _ := runRules(t, name)
-		assert.Equal(t, want, page, name)
+		assert.Equal(t, want, transcribe(t, "rules", name).stdout, name)
 	}
 }
 
 func TestRulesSuggestsTheNearestName(t *testing.T) {
-	status, _, message := runRules(t, "syncloop")
-	assert.NotZero(t, status)
-	assert.Contains(t, message, `there is no rule "syncloop"; did you mean "sync-loop"?`)
+	got := transcribe(t, "rules", "syncloop")
+	assert.NotZero(t, got.status)
+	assert.Contains(t, got.stderr, `there is no rule "syncloop"; did you mean "sync-loop"?`)
 }

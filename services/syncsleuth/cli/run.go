@@ -26,7 +26,7 @@ it prints findings here. With --recording it plays that in place of a cluster, a
 		Example: `  syncsleuth run
   syncsleuth run --config syncsleuth.yaml --data-dir /var/lib/syncsleuth --http-listen :9090
   syncsleuth run --recording incident.jsonl.gz`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 	}
 	g.serviceFlags(cmd)
 	w := g.watcherFlags(cmd)

@@ -20,15 +20,15 @@ func newRunsCommand(g *globals) *cobra.Command {
 		Long: `List recent runs, the newest first. NATS also knows the runs whose objects are gone.
 With --output json, print each run's latest result as a CloudEvent.`,
 		Example: "  syncsleuth runs -n tests --since 2h",
-		Args:    cobra.NoArgs,
+		Args:    onlyFlags,
 	}
 	origin := g.runOriginFlags(cmd)
-	span := cmd.Flags().Duration("since", 24*time.Hour, "how far to look back")
+	span := durationFlag(cmd, "since", "24h", "how far to look back")
 	limit := cmd.Flags().Int("limit", 100, "most runs to list; 0 is all")
 	output := outputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *span <= 0 || *limit < 0 {
-			return errors.New("--since must be positive, and --limit cannot be negative")
+		if *limit < 0 {
+			return errors.New("--limit cannot be negative")
 		}
 		from, err := origin.open(cmd)
 		if err != nil {
@@ -49,12 +49,7 @@ With --output json, print each run's latest result as a CloudEvent.`,
 		case *output == "text":
 			return follow.Table(cmd.OutOrStdout(), termtext.StyleFor(cmd.OutOrStdout()), results, time.Now())
 		}
-		for _, result := range results {
-			if err := (follow.JSON{W: cmd.OutOrStdout()}).Event(result, result.Time); err != nil {
-				return err
-			}
-		}
-		return nil
+		return writeEvents(cmd.OutOrStdout(), results)
 	}
 	return cmd
 }

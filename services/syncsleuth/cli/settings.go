@@ -3,6 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
+	"path"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -42,4 +45,31 @@ func exportValidity(live *config.Live) (stop func()) {
 // checkConfig checks what the config package cannot know: the names of rules and of their thresholds.
 func checkConfig(cfg *config.Config) error {
 	return errors.Join(fold.Check(cfg.Analyzer, rules.All()), checkRoutes(cfg.Notifier.Routes))
+}
+
+// checkRoutes refuses a misspelt rule, which would silently match nothing.
+func checkRoutes(routes []config.Route) error {
+	for i, route := range routes {
+		if err := checkRuleNames(route.Match); err != nil {
+			return fmt.Errorf("notifier.routes[%d].match.rules: %w", i, err)
+		}
+	}
+	return nil
+}
+
+func checkRuleNames(match config.Match) error {
+	names := ruleNames()
+	for _, pattern := range match.Rules {
+		if !slices.ContainsFunc(names, func(name string) bool { matched, _ := path.Match(pattern, name); return matched }) {
+			return fmt.Errorf("no rule is named %q: %s", pattern, config.Suggest(pattern, names))
+		}
+	}
+	return nil
+}
+
+func ruleNames() (names []string) {
+	for _, r := range rules.All() {
+		names = append(names, r.Name)
+	}
+	return names
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os/user"
-	"strconv"
 	"strings"
 	"time"
 
@@ -27,7 +26,7 @@ func newSilenceCommand(g *globals) *cobra.Command {
 }
 
 func newSilenceAddCommand(g *globals) *cobra.Command {
-	var length, reason string
+	var reason string
 	cmd := &cobra.Command{
 		Use:   "add MATCHER... --reason TEXT",
 		Short: "Add a silence",
@@ -38,10 +37,10 @@ kept up to date and resolved. A finding that is still open when the silence ends
 		Example: "  syncsleuth silence add rule=sync-loop application=billing --for 2d --reason 'fix in review'",
 	}
 	output := outputFlag(cmd, "text", "json")
-	cmd.Flags().StringVar(&length, "for", "2h", "`duration` of the silence, such as 90m, 8h or 7d")
+	length := durationFlag(cmd, "for", "2h", "`duration` of the silence, such as 90m, 8h or 7d")
 	cmd.Flags().StringVar(&reason, "reason", "", "`text` that says why")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := newSilence(args, length, reason)
+		s, err := newSilence(args, *length, reason)
 		if err != nil {
 			return err
 		}
@@ -62,24 +61,15 @@ kept up to date and resolved. A finding that is still open when the silence ends
 	return cmd
 }
 
-func newSilence(matchers []string, length, reason string) (silence.Silence, error) {
+func newSilence(matchers []string, length time.Duration, reason string) (silence.Silence, error) {
 	if _, err := parseMatchers(matchers); err != nil {
 		return silence.Silence{}, err
-	}
-	duration, err := time.ParseDuration(length)
-	if number, inDays := strings.CutSuffix(length, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16)
-		duration = time.Duration(days) * 24 * time.Hour
-	}
-	if err != nil {
-		return silence.Silence{}, fmt.Errorf("--for %s is not a duration such as 90m, 8h or 7d", length)
 	}
 	author := ""
 	if me, err := user.Current(); err == nil {
 		author = me.Username
 	}
-	return silence.New(matchers, duration, reason, author)
+	return silence.New(matchers, length, reason, author)
 }
 
 func parseMatchers(matchers []string) (config.Match, error) {
@@ -91,7 +81,7 @@ func parseMatchers(matchers []string) (config.Match, error) {
 }
 
 func newSilenceListCommand(g *globals) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the silences in force", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the silences in force", Args: onlyFlags}
 	output := outputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		b, err := g.connect(cmd.Context())
@@ -116,7 +106,7 @@ func newSilenceExpireCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "expire ID...",
 		Short: "End silences now",
-		Args:  cobra.MinimumNArgs(1),
+		Args:  some("silence, by the id that 'syncsleuth silence list' shows"),
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			b, err := g.connect(cmd.Context())
 			if err != nil {
@@ -134,22 +124,4 @@ func newSilenceExpireCommand(g *globals) *cobra.Command {
 			return errors.Join(problems...)
 		},
 	}
-}
-
-// printRows prints a table, or one JSON object a line.
-func printRows[T any](cmd *cobra.Command, format string, rows []T, table *termtext.Table, none string) error {
-	out := cmd.OutOrStdout()
-	switch {
-	case format == "json":
-		for _, row := range rows {
-			if err := json.NewEncoder(out).Encode(row); err != nil {
-				return err
-			}
-		}
-		return nil
-	case len(rows) == 0:
-		cmd.PrintErrln(none)
-		return nil
-	}
-	return table.Write(out, termtext.StyleFor(out))
 }

@@ -57,7 +57,7 @@ Exit status: 0 ready, 3 the controller reports an error, 4 timed out, 5 nothing 
 	cmd.Flags().StringArrayVarP(&flags.files, "filename", "f", nil, "wait for the ApplicationSets in this `file`, or with - on standard input")
 	cmd.Flags().Var(&flags.goal, "for", "`state` to wait for: generated, reconciled, synced or healthy; each includes those before it")
 	completeWith(cmd, "for", wait.Goals...)
-	cmd.Flags().DurationVar(&flags.Timeout, "timeout", 5*time.Minute, "how long to wait; 0 is for ever")
+	timeout := durationFlag(cmd, "timeout", "5m", "how long to wait; 0 is for ever")
 	cmd.Flags().BoolVar(&flags.AllowEmpty, "allow-empty", false, "accept an ApplicationSet that generates nothing")
 	cmd.Flags().BoolVar(&flags.NoRefresh, "no-refresh", false, "write nothing to the cluster, and do without the proof")
 	cmd.Flags().BoolVar(&flags.AllowUnproven, "allow-unproven", false, "without a refresh, accept a status that may stem from an earlier spec")
@@ -70,6 +70,7 @@ Exit status: 0 ready, 3 the controller reports an error, 4 timed out, 5 nothing 
 		if err != nil {
 			return err
 		}
+		flags.Timeout = *timeout
 		opts, err := flags.options(cmd, names, waitNamespaces(g.namespaces, cluster.Namespace))
 		if err != nil {
 			return err
@@ -77,7 +78,7 @@ Exit status: 0 ready, 3 the controller reports an error, 4 timed out, 5 nothing 
 		results, err := wait.ApplicationSets(cmd.Context(), cluster.REST, opts)
 		for failure, status := range waitStatuses {
 			if errors.Is(err, failure) {
-				return exitWith(status, errors.New(termtext.Clean(err.Error())))
+				return exitWith(status, err)
 			}
 		}
 		if err != nil {
@@ -107,8 +108,6 @@ func (f *waitFlags) options(cmd *cobra.Command, names, namespaces []string) (wai
 		cmd.PrintErrf("%4.0fs  %s: %s\n", time.Since(began).Seconds(), ref, termtext.Clean(state))
 	}
 	switch {
-	case opts.Timeout < 0:
-		return opts, errors.New("--timeout cannot be negative")
 	case f.all:
 		opts.AllIn = namespaces
 	case len(namespaces) > 1:

@@ -22,7 +22,7 @@ func newWatcherCommand(g *globals) *cobra.Command {
 After a restart it goes on from where it stopped. Replicas with the same --cluster add no duplicates.`,
 		Example: `  syncsleuth watcher --nats-url nats://nats:4222 --cluster production
   syncsleuth watcher -n argocd -n tests --read-objects`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 	}
 	g.serviceFlags(cmd)
 	w := g.watcherFlags(cmd)

@@ -30,7 +30,7 @@ func Claim(dir string) (release func(), err error) {
 		return nil, fmt.Errorf("data directory: %w", err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("another syncsleuth is using the data directory %s", dir)
+		return nil, fmt.Errorf("another syncsleuth is using the data directory %s: stop it, or choose another with --data-dir", dir)
 	}
 	release = func() { _ = lock.Unlock() }
 	if err := checkFormat(filepath.Join(dir, formatFile)); err != nil {

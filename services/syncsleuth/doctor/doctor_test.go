@@ -27,11 +27,11 @@ func examine(t *testing.T, server *bus.Server) (Report, string) {
 	report := Run(t.Context(), Options{
 		Config: &config.Config{}, Rules: rules.All(), Partition: "default", Cluster: "hub",
 		Access: func() (watcher.Access, error) { return watcher.Access{}, errors.New("no kubeconfig") },
-		Connect: func(context.Context) (*bus.Bus, error) {
+		Connect: func(ctx context.Context) (*bus.Bus, error) {
 			if server == nil {
 				return nil, errors.New("connection refused")
 			}
-			return bustest.Connect(t, server), nil
+			return bus.Connect(ctx, "cli", bus.Options{URL: server.URL(), FailFast: true})
 		},
 	})
 	var text strings.Builder
@@ -52,6 +52,7 @@ func TestOneFailureDoesNotStopTheOtherChecks(t *testing.T) {
 	assert.Contains(t, text, "ok    Slack token")
 	assert.Contains(t, text, "FAIL  slack")
 	assert.Contains(t, text, "FAIL  Blind: run-killed")
+	assert.NotContains(t, text, "No obstacle found")
 	assert.NotContains(t, text, slacktest.Token)
 	assert.Equal(t, 2, report.Count(Failure))
 	assert.Empty(t, slack.Messages("deploys"))
@@ -63,15 +64,17 @@ func TestServicesAreKnownByWhatTheyPublish(t *testing.T) {
 	_, text := examine(t, server)
 	assert.Contains(t, text, "FAIL  NATS answers, but no service has used it")
 
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
 	b := bustest.Connect(t, server)
-	require.NoError(t, b.EnsureStream(t.Context(), event.ActivityStream))
+	require.NoError(t, b.EnsureStream(ctx, event.ActivityStream))
 	_, text = examine(t, server)
 	for _, missing := range []string{"No watcher has reported", "No analyzer works", "No notifier runs"} {
 		assert.Contains(t, text, "FAIL  "+missing)
 	}
 
 	refused := []*v1.Watch{{Group: "argoproj.io", Resource: "applicationsets", State: v1.WatchState_WATCH_STATE_FORBIDDEN}}
-	require.NoError(t, b.PublishAll(t.Context(), []event.Event{
+	require.NoError(t, b.PublishAll(ctx, []event.Event{
 		{ID: "1", Type: event.SourceReported, Partition: "default", Cluster: "hub", Data: &v1.Heartbeat{Synced: true, Watches: refused}},
 		{ID: "2", Type: event.SourceReported, Partition: "default", Cluster: "eu.prod", Data: &v1.Heartbeat{Synced: true}},
 		{ID: "3", Type: event.SourceReported, Partition: "other", Cluster: "stranger", Data: &v1.Heartbeat{Synced: true}},

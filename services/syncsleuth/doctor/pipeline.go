@@ -141,7 +141,7 @@ func (e *exam) checkAnalyzer(ctx context.Context, activity jetstream.Stream) Che
 	case errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && time.Since(msg.Time) >= silence:
 		return Check{
 			Status: Failure, Text: "No analyzer works on partition " + e.Partition, Blinds: e.every,
-			Fix: "Start 'syncsleuth analyzer'. A partition other than default must be listed in analyzer.partitions.",
+			Fix: "Start 'syncsleuth analyzer'. A partition other than default needs --partition, or an entry in analyzer.partitions.",
 		}
 	case err != nil:
 		return Check{Status: Warning, Text: "The analyzer was not checked: " + err.Error()}

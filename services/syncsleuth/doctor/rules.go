@@ -72,6 +72,9 @@ func (e *exam) checkRules(sections []Section) (checks []Check) {
 	add(Warning, "Partly blind", limited)
 	add(Note, "Could say more", lessSharp)
 	add(Note, "Turned off", off)
-	add(OK, "No obstacle found", seeing)
+	// Alone on that line, the rule named blind would read as a verdict.
+	if !slices.Equal(seeing, []string{"blind"}) {
+		add(OK, "No obstacle found", seeing)
+	}
 	return checks
 }
