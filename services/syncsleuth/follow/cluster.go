@@ -15,6 +15,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/fold"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/locate"
 	"github.com/syncsleuth/syncsleuth/services/watcher"
@@ -64,9 +65,7 @@ func (c Cluster) Source(opts Options) Source {
 			if time.Now().After(deadline) {
 				return c.remains(ctx, opts.Ref, emit)
 			}
-			select {
-			case <-time.After(lookEvery):
-			case <-ctx.Done():
+			if !bus.Sleep(ctx, lookEvery) {
 				return ctx.Err()
 			}
 		}

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/runs"
 )
 
@@ -21,8 +22,9 @@ const (
 	quiet = 700 * time.Millisecond
 	// lastLines bounds the wait for the log of a run that has ended. A killed container may write on for a while.
 	lastLines = 5 * time.Second
-	// verdictWait outlasts the 15 s for which the analyzer holds back a finding that blames nobody.
-	verdictWait = 25 * time.Second
+	// verdictWait is how long a deleted run may go without a culprit. The analyzer says sooner that it knows of none,
+	// and takes that back if a busy Argo CD then reports the prune.
+	verdictWait = 2 * rule.Settle
 )
 
 // Source passes on the results, logs and outputs of one run, and any findings, until ctx ends. It may call emit from
@@ -130,7 +132,7 @@ func (s *session) over(now time.Time) bool {
 	// A run that ended long ago has its finding stored, or has none. The margin is for clocks that differ.
 	recent := s.ended.Sub(s.run.GetFinishedAt().AsTime()) < 2*time.Minute
 	killed := s.run.GetFailure().GetCause() == v1.FailureCause_FAILURE_CAUSE_DELETED
-	return s.shown && (!killed || !recent || len(s.explanations()) > 0 || now.Sub(s.ended) >= verdictWait)
+	return s.shown && (!killed || !recent || slices.ContainsFunc(s.explanations(), namesACulprit) || now.Sub(s.ended) >= verdictWait)
 }
 
 func (s *session) close() error {
@@ -157,8 +159,17 @@ func (s *session) explanations() (found []event.Event) {
 			found = append(found, e)
 		}
 	}
+	if slices.ContainsFunc(found, namesACulprit) {
+		found = slices.DeleteFunc(found, func(e event.Event) bool { return !namesACulprit(e) })
+	}
 	slices.SortFunc(found, func(a, b event.Event) int { return a.Time.Compare(b.Time) })
 	return found
+}
+
+// namesACulprit is false for an explanation that says only that nothing shows who deleted the run.
+func namesACulprit(e event.Event) bool {
+	finding, _ := e.Data.(*v1.Finding)
+	return finding.GetRule() != "run-failed" || finding.GetConfidence() == v1.Confidence_CONFIDENCE_PROVEN
 }
 
 // explanatory reports whether a finding is of a kind that can explain a run's end, and still stands.

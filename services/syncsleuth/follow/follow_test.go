@@ -72,6 +72,8 @@ func timetable(pause time.Duration, events ...event.Event) follow.Source {
 }
 
 func play(ctx context.Context, source follow.Source) (string, *v1.Run, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	var out strings.Builder
 	run, err := follow.Run(ctx, source, follow.NewText(&out, termtext.Style{}))
 	return out.String(), run, err
@@ -104,6 +106,34 @@ func TestOnlyTheFindingThatExplainsTheKillIsPrinted(t *testing.T) {
 	})
 }
 
+func TestAnUnexplainedDeletionWaitsForALatePrune(t *testing.T) {
+	t.Parallel()
+	nobody := finding("nobody", "run-failed", "u") + " confidence: CONFIDENCE_LIKELY"
+	for _, tt := range []struct {
+		want     string
+		findings []string
+		after    time.Duration
+	}{
+		{"Finding ours", []string{nobody, finding("ours", "run-killed", "u")}, 28 * time.Second},
+		{"Finding nobody", []string{nobody}, 30 * time.Second},
+		{"Finding alice", []string{finding("alice", "run-failed", "u") + " confidence: CONFIDENCE_PROVEN"}, 14 * time.Second},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			const pause = 14 * time.Second
+			events := []event.Event{made(t, event.RunFinished, killed)}
+			for _, text := range tt.findings {
+				events = append(events, made(t, event.FindingOpened, text))
+			}
+			ended := time.Now().Add(pause)
+			out, _, err := play(t.Context(), timetable(pause, events...))
+			require.NoError(t, err)
+			assert.Contains(t, out, tt.want)
+			assert.Equal(t, 1, strings.Count(out, "Finding "))
+			assert.WithinDuration(t, ended.Add(tt.after), time.Now(), time.Second)
+		})
+	}
+}
+
 func TestATimeoutIsAnErrorOnlyBeforeTheEnd(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
@@ -119,10 +149,9 @@ func TestATimeoutIsAnErrorOnlyBeforeTheEnd(t *testing.T) {
 func TestRunsOnNATS(t *testing.T) {
 	t.Parallel()
 	nats := bustest.Start(t)
-	for _, stream := range []string{event.RunsStream, event.LogsStream, event.FindingsStream} {
-		require.NoError(t, nats.EnsureStream(t.Context(), stream))
-	}
-	require.NoError(t, nats.PublishAll(t.Context(), []event.Event{
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	require.NoError(t, nats.PublishAll(ctx, []event.Event{
 		made(t, event.RunUpdated, running), made(t, event.RunFinished, killed), made(t, event.RunLogged, lineOfA), made(t, event.RunLogged, lineOfB),
 		made(t, event.FindingOpened, finding("ours", "run-killed", "u")),
 		made(t, event.RunFinished, `id: "earlier" status: RUN_STATUS_PASSED queued_at {seconds: 946684200} object {namespace: "ci" name: "smoke"}`),
@@ -137,7 +166,7 @@ func TestRunsOnNATS(t *testing.T) {
 	require.ErrorIs(t, err, locate.ErrNotFound)
 
 	start := time.Unix(946684800, 0)
-	results, err := streams.Recent(t.Context(), nil, start)
+	results, err := streams.Recent(ctx, nil, start)
 	require.NoError(t, err)
 	var table strings.Builder
 	require.NoError(t, follow.Table(&table, termtext.Style{}, results, start.Add(time.Minute)))

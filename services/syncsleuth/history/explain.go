@@ -31,9 +31,9 @@ func Explain(ctx context.Context, b *bus.Bus, query string, since time.Time) (*S
 		return nil, err
 	}
 	s := &search{bus: b, findings: findings, since: since, name: strings.ToLower(strings.TrimSpace(query))}
-	kinds := []string{"finding", "run", "application"}
+	kinds, sought := []string{"finding", "run", "application"}, "finding, run or Application"
 	if kind, name, ok := strings.Cut(s.name, "/"); ok && slices.Contains(kinds, kind) {
-		kinds, s.name = []string{kind}, name
+		kinds, sought, s.name = []string{kind}, kind, name
 	}
 	finders := map[string]func(context.Context) ([]*scope, error){"finding": s.asFinding, "run": s.asRun, "application": s.asApplication}
 	var matches []*scope
@@ -49,7 +49,7 @@ func Explain(ctx context.Context, b *bus.Bus, query string, since time.Time) (*S
 	}
 	switch len(matches) {
 	case 0:
-		return nil, fmt.Errorf("no %s is known as %q; 'syncsleuth findings' and 'syncsleuth runs' list what is", strings.Join(kinds, " or "), query)
+		return nil, fmt.Errorf("no %s is known as %q; 'syncsleuth findings' and 'syncsleuth runs' list what is", sought, query)
 	case 1:
 		return matches[0].tell(ctx, b)
 	default:
@@ -80,7 +80,8 @@ func (s *search) isID(id string) bool {
 }
 
 func (s *search) isNamed(namespace, name string) bool {
-	return s.name == name || s.name == namespace+"/"+name
+	// A run that is reported over HTTP can have capitals in its name.
+	return strings.EqualFold(s.name, name) || strings.EqualFold(s.name, namespace+"/"+name)
 }
 
 func (s *search) asFinding(context.Context) (matches []*scope, _ error) {

@@ -29,17 +29,16 @@ func Finding(e event.Event) *v1.Finding {
 // The open ones come first, then the more severe, then the more recent.
 func Findings(ctx context.Context, b *bus.Bus, since time.Time) ([]event.Event, error) {
 	last := map[string]event.Event{}
-	keep := func(e event.Event) error {
+	keep := func(e event.Event) {
 		if f := Finding(e); f != nil && f.GetRevision() >= Finding(last[f.GetId()]).GetRevision() {
 			last[f.GetId()] = e
 		}
-		return nil
 	}
 	// In this order, a finding that is resolved in between is seen to be.
 	if err := readOpen(ctx, b, keep); err != nil {
 		return nil, fmt.Errorf("read the open findings: %w", err)
 	}
-	if err := b.Read(ctx, event.FindingsStream, "", since, keep); err != nil {
+	if err := b.Read(ctx, event.FindingsStream, "", since, func(e event.Event) error { keep(e); return nil }); err != nil {
 		return nil, err
 	}
 	return slices.SortedFunc(maps.Values(last), func(a, b event.Event) int {
@@ -54,7 +53,10 @@ func Findings(ctx context.Context, b *bus.Bus, since time.Time) ([]event.Event, 
 // ErrNoAnalyzer keeps the wrong NATS, or one that no analyzer has used, from looking like one with no findings.
 var ErrNoAnalyzer = errors.New("no analyzer has run on this NATS; 'syncsleuth doctor' says more")
 
-func readOpen(ctx context.Context, b *bus.Bus, each func(event.Event) error) error {
+// entryPatience bounds the wait for the next open finding. The watch itself would wait for ever for a NATS that is gone.
+const entryPatience = 30 * time.Second
+
+func readOpen(ctx context.Context, b *bus.Bus, keep func(event.Event)) error {
 	bucket, err := b.JS.KeyValue(ctx, event.OpenFindingsBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		return ErrNoAnalyzer
@@ -66,15 +68,19 @@ func readOpen(ctx context.Context, b *bus.Bus, each func(event.Event) error) err
 		return err
 	}
 	defer entries.Stop() //nolint:errcheck // The server drops an abandoned watch by itself.
-	for entry := range entries.Updates() {
-		if entry == nil {
-			return nil
-		}
-		if e, err := event.Unmarshal(entry.Value()); err == nil {
-			if err := each(e); err != nil {
-				return err
+	for {
+		select {
+		case entry, ok := <-entries.Updates():
+			if !ok {
+				return cmp.Or(ctx.Err(), nats.ErrConnectionClosed)
+			} else if entry == nil {
+				return nil
 			}
+			if e, err := event.Unmarshal(entry.Value()); err == nil {
+				keep(e)
+			}
+		case <-time.After(entryPatience):
+			return nats.ErrTimeout
 		}
 	}
-	return cmp.Or(ctx.Err(), nats.ErrConnectionClosed)
 }

@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -17,6 +18,12 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/bus/bustest"
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/history"
 )
+
+func bounded(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	return ctx
+}
 
 // past stores a day on which Application shop killed the second of two runs named smoke.
 func past(t *testing.T) *bus.Bus {
@@ -42,12 +49,9 @@ func past(t *testing.T) *bus.Bus {
 	}
 	opened := proto.CloneOf(kill)
 	opened.Revision = 1
-	for _, stream := range []string{event.ActivityStream, event.RunsStream, event.FindingsStream} {
-		require.NoError(t, b.EnsureStream(t.Context(), stream))
-	}
-	require.NoError(t, b.PublishAll(t.Context(), []event.Event{
+	require.NoError(t, b.PublishAll(bounded(t), []event.Event{
 		fact("blog", 90, event.ApplicationObserved, &v1.Application{Object: &v1.Object{Ref: &v1.ObjectRef{Namespace: "argocd", Name: "blog"}}}),
-		sync("early-sync", "shop", "shop", 60), run("first-run", "smoke", 50), run("blog-run", "blog", 40),
+		sync("early-sync", "shop", "shop", 60), run("first-run", "smoke", 50), run("reported", "Nightly", 45), run("blog-run", "blog", 40),
 		sync("neighbour-sync", "cache", "tests", 11), sync("stranger-sync", "blog", "blog", 11),
 		sync("killing-sync", "shop", "shop", 10), run("second-run", "smoke", 10),
 		fact("kill-1", 10, event.FindingOpened, opened), fact("kill-2", 9, event.FindingUpdated, kill),
@@ -56,9 +60,9 @@ func past(t *testing.T) *bus.Bus {
 	// This one is open for longer than the stream remembers.
 	ancient, err := event.Marshal(fact("ancient", 90_000, event.FindingOpened, &v1.Finding{Id: "00aa", Severity: v1.Severity_SEVERITY_INFO}))
 	require.NoError(t, err)
-	open, err := b.KeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: event.OpenFindingsBucket})
+	open, err := b.KeyValue(bounded(t), jetstream.KeyValueConfig{Bucket: event.OpenFindingsBucket})
 	require.NoError(t, err)
-	_, err = open.Put(t.Context(), "00aa", ancient)
+	_, err = open.Put(bounded(t), "00aa", ancient)
 	require.NoError(t, err)
 	return b
 }
@@ -72,14 +76,14 @@ func ids(events []event.Event) (ids []string) {
 
 func TestFindingsListsTheOpenOnesFirst(t *testing.T) {
 	t.Parallel()
-	events, err := history.Findings(t.Context(), past(t), time.Now().Add(-time.Hour))
+	events, err := history.Findings(bounded(t), past(t), time.Now().Add(-time.Hour))
 	require.NoError(t, err)
 	assert.Equal(t, []string{"kill-2", "ancient", "fixed"}, ids(events))
 }
 
 func TestAnUnusedNATSIsNotAnAllClear(t *testing.T) {
 	t.Parallel()
-	_, err := history.Findings(t.Context(), bustest.Start(t), time.Time{})
+	_, err := history.Findings(bounded(t), bustest.Start(t), time.Time{})
 	assert.ErrorIs(t, err, history.ErrNoAnalyzer)
 }
 
@@ -91,13 +95,14 @@ func TestExplain(t *testing.T) {
 		"4BE1C":            "[second-run killing-sync kill-2]",
 		"tests/smoke":      "[neighbour-sync second-run killing-sync kill-2]",
 		"run/first":        "[first-run]",
+		"Nightly":          "[reported]",
 		"shop":             "[early-sync second-run killing-sync kill-2]",
 		"application/blog": "[blog stranger-sync]",
 		"4be1":             `"4be1" fits 2 things; choose one of finding/4be1c07d, finding/4be1ffff`,
 		"blog":             `"blog" fits 2 things; choose one of application/argocd/blog, run/blog-run`,
-		"4be":              `no finding or run or application is known as "4be"; 'syncsleuth findings' and 'syncsleuth runs' list what is`,
+		"4be":              `no finding, run or Application is known as "4be"; 'syncsleuth findings' and 'syncsleuth runs' list what is`,
 	} {
-		if story, err := history.Explain(t.Context(), b, query, time.Now().Add(-24*time.Hour)); err != nil {
+		if story, err := history.Explain(bounded(t), b, query, time.Now().Add(-24*time.Hour)); err != nil {
 			assert.EqualError(t, err, want, query)
 		} else {
 			assert.Equal(t, want, fmt.Sprint(ids(story.Events)), query)

@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 )
 
 // model is one ApplicationSet and a controller that takes the steps of Argo CD's, in its order, on a fake clock. It
@@ -28,10 +30,10 @@ type model struct {
 	uids     int
 	queued   bool
 
-	stopped, readOnly, down bool
+	stopped, readOnly, down, cutsWatches bool
 	// generating and creating are how long the generators and each write take. lag is the age of the controller's cache.
 	generating, creating, lag time.Duration
-	refreshes                 int
+	refreshes, lists          int
 }
 
 // spec is what the generators yield.
@@ -230,14 +232,20 @@ func (m *model) follow(ctx context.Context, from *set, done func(*set) bool) err
 	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 		var later []*set
 		m.with(func() { later = m.versions[seen+1:] })
-		if seen += len(later); slices.ContainsFunc(later, done) {
+		if seen += len(later); slices.ContainsFunc(later, done) || m.cutsWatches {
 			return nil
 		}
 	}
 	return ctx.Err()
 }
 
+// maxLists is more than any test needs. A wait that never pauses would stop the fake clock, and so never time out.
+const maxLists = 10_000
+
 func (m *model) members(context.Context, string) (map[string][]member, error) {
+	if m.lists++; m.lists > maxLists {
+		return nil, apierrors.NewUnauthorized("the wait does not pause")
+	}
 	members := map[string][]member{}
 	m.with(func() {
 		for _, app := range m.visible(0) {
@@ -261,7 +269,10 @@ func (m *model) followApplications(ctx context.Context, namespace string, done f
 		if done(map[string]map[string]*application{preview.Name: apps}) {
 			return nil
 		}
-		sleep(ctx, time.Second)
+		if m.cutsWatches {
+			return nil
+		}
+		bus.Sleep(ctx, time.Second)
 	}
 	return ctx.Err()
 }

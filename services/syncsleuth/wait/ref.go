@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -22,9 +23,12 @@ type Ref struct {
 
 func (r Ref) String() string { return r.Namespace + "/" + r.Name }
 
-// ParseRef reads NAME or NAMESPACE/NAME. It also takes what `kubectl apply -o name` prints.
+// kindPrefix is how kubectl prints the kind before a name, and how people shorten that.
+var kindPrefix = regexp.MustCompile(`^(applicationsets?(\.argoproj\.io)?|appsets?)/`)
+
+// ParseRef reads NAME or NAMESPACE/NAME, with or without the kind before it.
 func ParseRef(text, namespace string) (Ref, error) {
-	ref := Ref{Namespace: namespace, Name: strings.TrimPrefix(text, "applicationset.argoproj.io/")}
+	ref := Ref{Namespace: namespace, Name: kindPrefix.ReplaceAllString(text, "")}
 	if before, after, ok := strings.Cut(ref.Name, "/"); ok {
 		ref = Ref{Namespace: before, Name: after}
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 )
 
 const (
@@ -71,7 +73,7 @@ func (t *tracker) advance(ctx context.Context, c cluster, slice time.Duration) e
 	}
 	if !t.pending {
 		if t.answered = false; t.passes >= eagerPasses {
-			sleep(ctx, slice)
+			bus.Sleep(ctx, slice)
 		}
 		if err := t.ask(ctx, c); err != nil {
 			return err
@@ -79,7 +81,7 @@ func (t *tracker) advance(ctx context.Context, c cluster, slice time.Duration) e
 	}
 	if !t.pending {
 		if t.state != "" {
-			sleep(ctx, slice)
+			bus.Sleep(ctx, slice)
 		}
 		return nil
 	}
@@ -93,6 +95,9 @@ func (t *tracker) advance(ctx context.Context, c cluster, slice time.Duration) e
 		}
 		return !t.pending
 	})
+	if err == nil && t.pending {
+		<-watching.Done() // The watch was cut, and the next may be too.
+	}
 	if watching.Err() != nil {
 		return ctx.Err()
 	}
@@ -102,7 +107,7 @@ func (t *tracker) advance(ctx context.Context, c cluster, slice time.Duration) e
 func (t *tracker) ask(ctx context.Context, c cluster) error {
 	s, err := c.get(ctx, t.Ref)
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot read ApplicationSet %s: %w", t.Ref, err)
 	}
 	t.see(s)
 	// While Applications are on their way out, more passes would prove nothing.

@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 )
 
 // The ways in which a wait fails, other than by an error of the API server.
@@ -93,7 +95,7 @@ func run(ctx context.Context, c cluster, opts Options) ([]Result, error) {
 				t.restart()
 				t.say("the API server does not answer: %v", err)
 			}
-			sleep(ctx, pace)
+			bus.Sleep(ctx, pace)
 		}
 	}
 }
@@ -108,8 +110,12 @@ func (w *waiter) attempt(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	if w.Until > Generated {
-		if same, err := w.awaitGoal(ctx); err != nil || !same {
+		if same, err := w.awaitGoal(ctx); err != nil {
 			return false, err
+		} else if !same {
+			// Behind a proxy that cuts every watch, the Applications would be listed without a pause.
+			bus.Sleep(ctx, w.slice)
+			return false, nil
 		}
 	}
 	return w.unchanged(ctx)
@@ -208,11 +214,4 @@ func (w *waiter) timedOut() error {
 		}
 	}
 	return fmt.Errorf("%w after %s: %s", ErrTimeout, w.Timeout, strings.Join(states, "; "))
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -106,6 +106,8 @@ func TestOutcomes(t *testing.T) {
 			want: ErrUnproven, says: "processed generation 2 of the spec, because the request for a refresh was refused"},
 		{name: "no refresh, edited, allowed", opts: Options{NoRefresh: true, AllowUnproven: true}, before: func(m *model) { settled(m, three); m.apply(spec{count: 4}) },
 			says: "processed generation 2 of the spec, because --no-refresh is set"},
+		{name: "watches that are cut at once", opts: Options{Until: Synced}, before: func(m *model) { m.cutsWatches = true; m.apply(three) },
+			want: ErrTimeout, says: "0 of 3 Applications are synced"},
 		{name: "reconciled", opts: Options{Until: Reconciled}, before: func(m *model) { m.apply(three) }},
 		{name: "never synced", opts: Options{Until: Synced}, before: func(m *model) { m.apply(three) },
 			want: ErrTimeout, says: "0 of 3 Applications are synced; waiting for app-00 (OutOfSync)"},
@@ -188,7 +190,9 @@ func TestReadRefs(t *testing.T) {
 }
 
 func TestParseRef(t *testing.T) {
-	for text, want := range map[string]string{"a": "argocd/a", "team/a": "team/a", "applicationset.argoproj.io/a": "argocd/a"} {
+	for text, want := range map[string]string{
+		"a": "argocd/a", "team/a": "team/a", "applicationset.argoproj.io/a": "argocd/a", "appset/a": "argocd/a", "applicationset/team/a": "team/a",
+	} {
 		ref, err := ParseRef(text, "argocd")
 		require.NoError(t, err)
 		assert.Equal(t, want, ref.String())
