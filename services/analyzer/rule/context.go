@@ -69,6 +69,12 @@ func (c *Context) WakeAt(at time.Time) {
 	}
 }
 
+// Reached reports whether a time has come. If not, it has the subject checked again then.
+func (c *Context) Reached(at time.Time) bool {
+	c.WakeAt(at)
+	return !at.After(c.Now())
+}
+
 // End says why the claims that this Check does not repeat have stopped holding.
 func (c *Context) End(resolution v1.Resolution, reason string) {
 	c.Outcome.Ending = Ending{Resolution: resolution, Reason: reason}

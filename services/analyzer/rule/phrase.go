@@ -3,6 +3,7 @@ package rule
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -84,6 +85,32 @@ func List(items []string) string {
 	default:
 		return strings.Join(items[:last], ", ") + " and " + items[last]
 	}
+}
+
+// Some returns "1 object" or "3 objects".
+func Some(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(count) + " " + noun + "s"
+}
+
+// Few is List for a list that may be long: "a, b, c and 9 more".
+func Few(items []string) string {
+	const shown = 3
+	if len(items) <= shown+1 {
+		return List(items)
+	}
+	return List(append(items[:shown:shown], strconv.Itoa(len(items)-shown)+" more"))
+}
+
+// Objects returns "Job tests/smoke and ConfigMap tests/settings", as Few does.
+func Objects(refs []*v1.ObjectRef) string {
+	names := make([]string, len(refs))
+	for i, ref := range refs {
+		names[i] = Object(ref)
+	}
+	return Few(names)
 }
 
 var commit = regexp.MustCompile(`^[0-9a-f]{40,64}$`)

@@ -103,3 +103,10 @@ const (
 	Likely    = v1.Confidence_CONFIDENCE_LIKELY
 	Proven    = v1.Confidence_CONFIDENCE_PROVEN
 )
+
+// The ways in which a rule can End a claim, by shorter names.
+const (
+	Fixed     = v1.Resolution_RESOLUTION_FIXED
+	Quietened = v1.Resolution_RESOLUTION_QUIET
+	Retracted = v1.Resolution_RESOLUTION_RETRACTED
+)

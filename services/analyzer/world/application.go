@@ -22,10 +22,10 @@ type Application struct {
 	// Cascade outlives the Application, and passes to one that is made under the same name.
 	Cascade *Cascade `json:",omitempty"`
 	// Inventory is nil until a comparison has succeeded. Once deletion begins, it no longer changes.
-	Inventory *v1.Inventory `json:",omitempty"`
+	Inventory *Inventory `json:",omitempty"`
 	// Extras holds the objects that it tracks and Git does not declare now.
 	Extras map[Subject]*Extra `json:",omitempty"`
-	// Sync is the running or else the last operation.
+	// Sync is the running or else the last operation. Of one that succeeded and is not news, only the prunes are kept.
 	Sync *Sync `json:",omitempty"`
 	// Diffs holds Argo CD's last two differing comparisons of each object, if a token allowed reading them.
 	Diffs    map[Subject]*Diff `json:",omitempty"`
@@ -159,6 +159,7 @@ func (w *World) applyApplication(cluster string, state *v1.Application, fact Fac
 	app.State, app.Last = state, fact
 	w.noteApplicationDeletion(app, fact)
 	w.noteExtras(app, fact)
+	app.shedResults()
 	w.touch(subject)
 }
 

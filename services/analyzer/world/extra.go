@@ -91,7 +91,7 @@ func (w *World) extra(a *Application, ref *v1.ObjectRef, listed bool, fact Fact)
 	extra := a.Extras[place]
 	if extra == nil {
 		extra = &Extra{Ref: ref, Appeared: fact}
-		if a.Inventory != nil && !a.Inventory.GetTruncated() && !listed && w.InstanceOf(a).Tracking().ByLabel {
+		if a.Inventory != nil && !a.Inventory.Truncated && !listed && w.InstanceOf(a).Tracking().ByLabel {
 			extra.Origin = OriginRuntime
 		}
 		if a.Extras == nil {

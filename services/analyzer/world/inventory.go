@@ -1,19 +1,74 @@
 package world
 
 import (
-	"hash/maphash"
-	"iter"
-	"slices"
+	"strings"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 )
 
+// Inventory is what Git declares for an Application.
+type Inventory struct {
+	Version   uint64
+	Truncated bool `json:",omitempty"`
+	// Objects has a line for each kind and namespace: the group, the kind, the namespace and the names, with tabs
+	// between. As lists they would take three times the memory, and be the largest part of the model.
+	Objects string `json:",omitempty"`
+}
+
+func newInventory(state *v1.Inventory) *Inventory {
+	var lines []string
+	for _, g := range state.GetGroups() {
+		if len(g.GetNames()) > 0 {
+			lines = append(lines, strings.Join(append([]string{g.GetGroup(), g.GetKind(), g.GetNamespace()}, g.GetNames()...), "\t"))
+		}
+	}
+	return &Inventory{Version: state.GetResourceVersion(), Truncated: state.GetTruncated(), Objects: strings.Join(lines, "\n")}
+}
+
+// group is a line of an Inventory.
+type group struct{ group, kind, namespace, names string }
+
+// groups works on nil.
+func (i *Inventory) groups(yield func(group) bool) {
+	if i == nil {
+		return
+	}
+	for line := range strings.Lines(i.Objects) {
+		var g group
+		g.group, line, _ = strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		g.kind, line, _ = strings.Cut(line, "\t")
+		g.namespace, g.names, _ = strings.Cut(line, "\t")
+		if !yield(g) {
+			return
+		}
+	}
+}
+
 // Declares reports whether Git declares a resource for the Application.
 func (a *Application) Declares(r Resource) bool {
-	return slices.ContainsFunc(a.Inventory.GetGroups(), func(g *v1.ResourceGroup) bool {
-		return g.GetKind() == r.GetKind() && g.GetGroup() == r.GetGroup() &&
-			(g.GetNamespace() == r.GetNamespace() || g.GetNamespace() == "") && slices.Contains(g.GetNames(), r.GetName())
-	})
+	for g := range a.Inventory.groups {
+		if g.kind == r.GetKind() && g.group == r.GetGroup() && (g.namespace == r.GetNamespace() || g.namespace == "") {
+			for name := range strings.SplitSeq(g.names, "\t") {
+				if name == r.GetName() {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// Children names the Applications that an app-of-apps declares.
+func (a *Application) Children() []Subject {
+	var children []Subject
+	for g := range a.Inventory.groups {
+		if g.group == "argoproj.io" && g.kind == "Application" {
+			for name := range strings.SplitSeq(g.names, "\t") {
+				children = append(children, KindApplication.Subject(a.Cluster, g.namespace, name))
+			}
+		}
+	}
+	return children
 }
 
 // Declarers lists the existing Applications that declare an object.
@@ -42,94 +97,12 @@ func (w *World) Shared(app *Application) []*v1.ObjectRef {
 func (w *World) applyInventory(cluster string, inventory *v1.Inventory) {
 	ref := inventory.GetApplication()
 	app := w.Applications[KindApplication.Subject(cluster, ref.GetNamespace(), ref.GetName())]
-	if app == nil || app.Inventory != nil && (app.Deletion != nil || inventory.GetResourceVersion() <= app.Inventory.GetResourceVersion()) ||
+	if app == nil || app.Inventory != nil && (app.Deletion != nil || inventory.GetResourceVersion() <= app.Inventory.Version) ||
 		ref.GetUid() != "" && ref.GetUid() != app.State.GetObject().GetRef().GetUid() {
 		return
 	}
 	w.touch(w.declared.remove(app)...)
-	inventory.Application, app.Inventory = nil, inventory
+	app.Inventory = newInventory(inventory)
 	w.touch(w.declared.add(app)...)
 	w.touch(app.Subject)
-}
-
-type declaration struct{ cluster, group, kind, namespace, name string }
-
-func (a *Application) declarations() iter.Seq[declaration] {
-	return func(yield func(declaration) bool) {
-		if a.Gone() {
-			return
-		}
-		for _, g := range a.Inventory.GetGroups() {
-			for _, name := range g.GetNames() {
-				if !yield(declaration{a.Cluster, g.GetGroup(), g.GetKind(), g.GetNamespace(), name}) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// declarations finds who declares an object. It is by far the largest index, so its keys are 64-bit hashes, and only
-// the rare object with several declarers has a list.
-type declarations struct {
-	seed   maphash.Seed
-	once   map[uint64]*Application
-	shared map[uint64][]*Application
-	// sharing counts each Application's entries in shared.
-	sharing map[*Application]int
-}
-
-func newDeclarations() declarations {
-	return declarations{maphash.MakeSeed(), map[uint64]*Application{}, map[uint64][]*Application{}, map[*Application]int{}}
-}
-
-func (d declarations) key(of declaration) uint64 { return maphash.Comparable(d.seed, of) }
-
-// add enters an Application's inventory, and returns those that it shares an object with.
-func (d declarations) add(app *Application) (sharers []Subject) {
-	for declared := range app.declarations() {
-		key := d.key(declared)
-		apps := d.shared[key]
-		if first := d.once[key]; first != nil && first != app {
-			apps = []*Application{first}
-			d.sharing[first]++
-			delete(d.once, key)
-		}
-		if len(apps) == 0 {
-			d.once[key] = app
-		} else if !slices.Contains(apps, app) {
-			sharers = appendSubjects(sharers, apps)
-			d.shared[key] = with(apps, app)
-			d.sharing[app]++
-		}
-	}
-	return sharers
-}
-
-// remove undoes add.
-func (d declarations) remove(app *Application) (sharers []Subject) {
-	for declared := range app.declarations() {
-		key := d.key(declared)
-		if d.once[key] == app {
-			delete(d.once, key)
-			continue
-		}
-		without(d.shared, key, app)
-		rest := d.shared[key]
-		sharers = appendSubjects(sharers, rest)
-		if len(rest) == 1 {
-			d.once[key] = rest[0]
-			d.sharing[rest[0]]--
-			delete(d.shared, key)
-		}
-	}
-	delete(d.sharing, app)
-	return sharers
-}
-
-func appendSubjects(subjects []Subject, apps []*Application) []Subject {
-	for _, app := range apps {
-		subjects = append(subjects, app.Subject)
-	}
-	return subjects
 }

@@ -19,7 +19,7 @@ type Sync struct {
 	Arrived time.Time
 	// Follows is when the operation before it finished, unless that was a self-heal.
 	Follows time.Time `json:",omitzero"`
-	// Drifted lists the workloads that were OutOfSync when it began.
+	// Drifted lists the workloads that were OutOfSync when it began, for as long as it runs.
 	Drifted []*v1.ResourceStatus `json:",omitempty"`
 }
 
@@ -29,10 +29,50 @@ func (s *Sync) Running() bool {
 }
 
 // covers reports whether a state adds nothing to this one. An operation that was never seen running starts and
-// finishes in one version.
+// finishes in one version. Each list restates the last operation, however long ago that finished.
 func (s *Sync) covers(state *v1.Sync) bool {
 	return s != nil && (state.GetResourceVersion() < s.GetResourceVersion() ||
-		state.GetResourceVersion() == s.GetResourceVersion() && (!s.Running() || state.GetFinishedAt() == nil))
+		state.GetResourceVersion() == s.GetResourceVersion() && (!s.Running() || state.GetFinishedAt() == nil) ||
+		state.GetListed() && state.GetId() == s.GetId() && !s.Running())
+}
+
+// end is Argo CD's stamp of when the operation finished or, while it runs, when it last reported.
+func (s *Sync) end() time.Time {
+	if finished := s.GetFinishedAt(); finished != nil {
+		return finished.AsTime()
+	}
+	return s.Last.Time
+}
+
+// NewSync returns the Application's operation if that is the last thing heard of the Application, and else nil. It
+// lets a rule look at each operation without remembering which it has seen, though it may return one several times.
+func (a *Application) NewSync() *Sync {
+	if a.Sync == nil || a.Sync.GetResourceVersion() < a.State.GetObject().GetResourceVersion() {
+		return nil
+	}
+	return a.Sync
+}
+
+// shedResults drops what an operation applied, once it has succeeded and is not news. A server-side apply lists every
+// object, which would outweigh the rest of the Application. Of the operations that a list shows, only a self-heal is
+// news: it may be a turn of a loop.
+func (a *Application) shedResults() {
+	s := a.Sync
+	if s == nil || s.GetPhase() != "Succeeded" || a.NewSync() != nil && (!s.GetListed() || s.GetInitiator() == v1.Initiator_INITIATOR_SELF_HEAL) {
+		return
+	}
+	s.Results = s.Prunes()
+}
+
+// Prunes lists the objects that the operation really pruned, or found to be terminating.
+func (s *Sync) Prunes() []*v1.ResourceResult {
+	var prunes []*v1.ResourceResult
+	for _, result := range s.GetResults() {
+		if result.GetStatus() == "Pruned" && !result.GetDryRun() {
+			prunes = append(prunes, result)
+		}
+	}
+	return prunes
 }
 
 // brief is the operation without its lists, to be kept beside each object that it acted on.
@@ -99,7 +139,7 @@ func (w *World) applySync(cluster string, state *v1.Sync, fact Fact) {
 	if app.Sync == nil || app.Sync.GetId() != state.GetId() {
 		app.Sync = w.begin(app, state, fact)
 	}
-	state.Application, state.Destination, state.Images = nil, nil, nil // The Application has these, or no rule reads them.
+	state.Application, state.Destination, state.Images, state.Selected = nil, nil, nil, nil // The Application has these, or no rule reads them.
 	app.Sync.Sync, app.Sync.Last = state, fact
 	if len(state.GetResults()) > 0 && app.Sync.StartVersion == state.GetResourceVersion() {
 		app.Sync.StartVersion = 0 // It has acted already, so this version is not its beginning.
@@ -109,6 +149,10 @@ func (w *World) applySync(cluster string, state *v1.Sync, fact Fact) {
 			w.noteResult(app, result)
 		}
 	}
+	if !app.Sync.Running() {
+		app.Sync.Drifted = nil
+	}
+	app.shedResults()
 	w.touch(app.Subject)
 }
 

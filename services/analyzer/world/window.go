@@ -37,10 +37,7 @@ func (a *Act) fit(object *Object) fit {
 		}
 		return fitsNot
 	}
-	from, to := sync.GetStartedAt().AsTime(), sync.Last.Time
-	if finished := sync.GetFinishedAt(); finished != nil {
-		to = finished.AsTime()
-	}
+	from, to := sync.GetStartedAt().AsTime(), sync.end()
 	within := func(before, after time.Duration) bool {
 		return !d.At.Before(from.Add(-before)) && !d.At.After(to.Add(after))
 	}

@@ -55,7 +55,7 @@ func check(c *rule.Context) {
 		interrupted(&claim, cluster, gaps)
 	default:
 		if len(cluster.Gaps) > 0 {
-			c.End(v1.Resolution_RESOLUTION_QUIET, "Nothing has been lost since.")
+			c.End(rule.Quietened, "Nothing has been lost since.")
 		}
 		return
 	}

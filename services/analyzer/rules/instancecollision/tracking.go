@@ -85,8 +85,8 @@ func (r *record) notePrunes(app, rival *world.Application) {
 		return
 	}
 	var pruned []*v1.ObjectRef
-	for _, result := range sync.GetResults() {
-		if result.GetStatus() == "Pruned" && !result.GetDryRun() && rival.Declares(result) {
+	for _, result := range sync.Prunes() {
+		if rival.Declares(result) {
 			pruned = append(pruned, app.Locate(result))
 		}
 	}

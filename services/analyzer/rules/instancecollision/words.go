@@ -24,7 +24,10 @@ func (f collision) claim(c *rule.Context, r *record) rule.Claim {
 		names = append(names, rule.AppPath(app)+f.hub(app))
 		claim.Applications = append(claim.Applications, w.Ref(app))
 		claim.Absorbs = append(claim.Absorbs, rule.Symptoms(app.Subject, symptoms...)...)
-		claim.Absorbs = append(claim.Absorbs, children(app)...)
+		for _, child := range app.Children() {
+			// What the children of two apps-of-apps share is the same mistake, one level down.
+			claim.Absorbs = append(claim.Absorbs, rule.Symptom{Rule: "shared-resource", Scope: child})
+		}
 		claim.Evidence = append(claim.Evidence, rule.SawAt(rule.Created(app), app.First, "Application %s was created in the instance %s%s, which %s",
 			rule.AppPath(app), w.InstanceNamespace(app), f.hub(app), tracks(w.InstanceOf(app), w.Marker(app))))
 	}
@@ -46,19 +49,6 @@ func (f collision) claim(c *rule.Context, r *record) rule.Claim {
 	claim.Summary = fmt.Sprintf("Applications %s %s each other's objects: their Argo CD instances mark them alike on the cluster %s",
 		rule.List(names), verb, f.culprit.Cluster)
 	return claim
-}
-
-// children picks what the Applications of two apps-of-apps share. That is the same mistake, one level down.
-func children(app *world.Application) []rule.Symptom {
-	var shared []rule.Symptom
-	for _, group := range app.Inventory.GetGroups() {
-		if group.GetGroup() == "argoproj.io" && group.GetKind() == "Application" {
-			for _, name := range group.GetNames() {
-				shared = append(shared, rule.Symptom{Rule: "shared-resource", Scope: world.KindApplication.Subject(app.Cluster, group.GetNamespace(), name)})
-			}
-		}
-	}
-	return shared
 }
 
 // fallout is what comes of pruning an Application or an ApplicationSet, which takes its own objects along.

@@ -27,12 +27,8 @@ type prune struct {
 	Evidence []*v1.Evidence
 }
 
-func pruned(result *v1.ResourceResult) bool {
-	return result.GetStatus() == "Pruned" && !result.GetDryRun()
-}
-
 func checkPrunes(c *rule.Context, app *world.Application) {
-	if sync := rule.NewSync(app); sync != nil && massive(c, app, sync) && c.Now().Sub(rule.SyncEnded(sync)) <= world.Retention {
+	if sync := app.NewSync(); sync != nil && massive(c, app, sync) && c.Now().Sub(rule.SyncEnded(sync)) <= world.Retention {
 		rule.Remember[prunes](c, c.Subject).add(c, app, sync)
 	}
 	memory := rule.Recall[prunes](c, c.Subject)
@@ -57,10 +53,7 @@ func checkPrunes(c *rule.Context, app *world.Application) {
 // massive also holds an app-of-apps to the lower threshold for Applications, each of which stands for many objects.
 func massive(c *rule.Context, app *world.Application, sync *world.Sync) bool {
 	objects, apps := 0, 0
-	for _, result := range sync.GetResults() {
-		if !pruned(result) {
-			continue
-		}
+	for _, result := range sync.Prunes() {
 		if objects++; result.GetKind() == "Application" && result.GetGroup() == "argoproj.io" {
 			apps++
 		}
@@ -71,10 +64,7 @@ func massive(c *rule.Context, app *world.Application, sync *world.Sync) bool {
 func (m *prunes) add(c *rule.Context, app *world.Application, sync *world.Sync) {
 	p := &prune{SyncID: sync.GetId(), At: rule.SyncEnded(sync), Operation: rule.Operation(sync)}
 	kinds := map[string]int{}
-	for _, result := range sync.GetResults() {
-		if !pruned(result) {
-			continue
-		}
+	for _, result := range sync.Prunes() {
 		kinds[result.GetKind()]++
 		if p.Count++; p.Count <= maxAffected {
 			p.Objects = append(p.Objects, app.Locate(result))

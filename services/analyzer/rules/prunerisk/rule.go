@@ -34,7 +34,7 @@ type exposed struct {
 func check(c *rule.Context) {
 	app := c.Application()
 	if app.Deletion != nil {
-		c.EndNow(v1.Resolution_RESOLUTION_QUIET, "The Application was deleted.")
+		c.EndNow(rule.Quietened, "The Application was deleted.")
 		return
 	}
 	if len(app.Extras) == 0 {
@@ -42,12 +42,12 @@ func check(c *rule.Context) {
 	}
 	instance := c.World.InstanceOf(app)
 	if instance.AtLeast("3.4.0") && world.HasOption(app.State.GetPolicy().GetOptions(), "Prune=false") {
-		c.EndNow(v1.Resolution_RESOLUTION_FIXED, "The Application has the sync option Prune=false.")
+		c.EndNow(rule.Fixed, "The Application has the sync option Prune=false.")
 		return
 	}
-	c.End(v1.Resolution_RESOLUTION_QUIET, "The objects are gone, and no others have come.")
+	c.End(rule.Quietened, "The objects are gone, and no others have come.")
 	if tracking := instance.Tracking(); tracking.Known && !tracking.ByLabel {
-		c.EndNow(v1.Resolution_RESOLUTION_FIXED, "Argo CD now tracks by annotation, where a copied label means nothing.")
+		c.EndNow(rule.Fixed, "Argo CD now tracks by annotation, where a copied label means nothing.")
 	}
 
 	var kinds [][]exposed
@@ -58,7 +58,7 @@ func check(c *rule.Context) {
 		case extra.Origin.Resolve(object, app) != world.OriginRuntime || object != nil && object.Deletion != nil:
 		case object == nil && c.World.Places[world.PlaceOf(extra.Ref)].Pruned(extra): // It is past being at risk.
 		case object != nil && world.HasOption(object.GetSyncOptions(), "Prune=false") || object == nil && extra.Spared:
-			c.EndNow(v1.Resolution_RESOLUTION_FIXED, rule.Object(extra.Ref)+" has Prune=false.")
+			c.EndNow(rule.Fixed, rule.Object(extra.Ref)+" has Prune=false.")
 		case object != nil || extra.Counted:
 			i := slices.IndexFunc(kinds, func(kind []exposed) bool {
 				return kind[0].Ref.GetKind() == extra.Ref.GetKind() && kind[0].Ref.GetGroup() == extra.Ref.GetGroup()
@@ -108,7 +108,7 @@ func claim(c *rule.Context, app *world.Application, objects []exposed) {
 
 // trigger says what it takes for the prune to happen. One that needs a person is only worth knowing of.
 func trigger(app *world.Application, object *world.Object) (v1.Severity, string) {
-	policy, name := app.State.GetPolicy(), app.Namespace()+"/"+app.Name()
+	policy, name := app.State.GetPolicy(), rule.AppPath(app)
 	switch {
 	case world.HasOption(policy.GetOptions(), "Prune=confirm") || object != nil && world.HasOption(object.GetSyncOptions(), "Prune=confirm"):
 		return rule.Info, "The next confirmed prune of " + name

@@ -72,7 +72,7 @@ func couldBeDisturbed(c *rule.Context, run *world.Run) bool {
 }
 
 func span(sync *world.Sync) (from, to time.Time) {
-	return rule.When(sync.GetStartedAt(), sync.Began), rule.When(sync.GetFinishedAt(), sync.Last)
+	return rule.When(sync.GetStartedAt(), sync.Began), rule.SyncEnded(sync)
 }
 
 func during(run *world.Run, rollout *world.Rollout) bool {

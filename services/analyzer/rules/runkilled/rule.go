@@ -69,7 +69,7 @@ func checkRun(c *rule.Context, run *world.Run) {
 	c.Follow(blame.Consulted...)
 	if causeOf(blame) == "" {
 		if blame.Audit != nil && !blame.Audit.ByArgoCD() {
-			c.End(v1.Resolution_RESOLUTION_RETRACTED, fmt.Sprintf("The audit log shows that %s deleted %s, not Argo CD.", rule.Actor(blame.Audit), rule.Object(blame.Target)))
+			c.End(rule.Retracted, fmt.Sprintf("The audit log shows that %s deleted %s, not Argo CD.", rule.Actor(blame.Audit), rule.Object(blame.Target)))
 		}
 		return
 	}

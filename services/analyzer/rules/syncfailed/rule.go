@@ -54,7 +54,7 @@ func check(c *rule.Context) {
 	if app == nil {
 		return
 	}
-	sync, condition := rule.NewSync(app), app.Condition("ComparisonError")
+	sync, condition := app.NewSync(), app.Condition("ComparisonError")
 	if !failed(sync) && condition == nil && rule.Recall[trouble](c, c.Subject) == nil {
 		return
 	}

@@ -46,7 +46,7 @@ func check(c *rule.Context) {
 	if app == nil {
 		return
 	}
-	sync := rule.NewSync(app)
+	sync := app.NewSync()
 	if !telling(app, sync) || h != nil && h.SyncID == sync.GetId() {
 		if sync = nil; h == nil {
 			return
