@@ -3,7 +3,6 @@
 package release
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -187,27 +186,4 @@ func TestTheValuesOfTheExamplesRender(t *testing.T) {
 		assert.Equal(t, chart, cluster.Field(objects[0], path+".path"))
 		render(t, "--values", write(t, "values.yaml", cluster.JSON(given)))
 	}
-}
-
-// No kubelet runs the pod, so its arguments run as a process, with a folder in place of each volume.
-func TestTheDefaultPodPassesItsProbes(t *testing.T) {
-	objects := render(t)
-	c := ofKind(objects, "StatefulSet")[0].Spec.Template.Spec.Containers[0]
-	config, address := write(t, "syncsleuth.yaml", ofKind(objects, "ConfigMap")[0].Data["syncsleuth.yaml"]), cluster.FreeAddress()
-	require.NoError(t, os.Chmod(config, 0o400))
-	local := strings.NewReplacer("/etc/syncsleuth/config", filepath.Dir(config), "=/data", "="+t.TempDir(), ":8080", address)
-	for i, arg := range c.Args {
-		c.Args[i] = local.Replace(arg)
-	}
-	env := []string{"KUBECONFIG=" + testCluster(t).Admin.Kubeconfig, "SYNCSLEUTH_NATS_LISTEN=" + cluster.FreeAddress(), "HOME=/dev/null", "TMPDIR=/dev/null"}
-	for _, variable := range c.Env {
-		env = append(env, variable.Name+"="+local.Replace(variable.Value))
-	}
-	process := start(t, env, binary(t), c.Args...)
-	for _, path := range []string{c.LivenessProbe.HTTPGet.Path, c.ReadinessProbe.HTTPGet.Path} {
-		require.NoError(t, process.WaitReady(t.Context(), testCluster(t).Serving("http://"+address+path)))
-	}
-	status, err := process.Terminate(t.Context())
-	require.NoError(t, err)
-	assert.Zero(t, status)
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -84,11 +85,16 @@ func write(t *testing.T, name, text string) string {
 	return path
 }
 
+// longestCommand leaves room for a build with a cold cache.
+const longestCommand = 15 * time.Minute
+
 // command runs in the repository's root. It inherits no setting that would lead it to a developer's own cluster, NATS
 // server or Slack workspace.
 func command(env []string, name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(name, args...)
-	cmd.Dir = cluster.RepositoryRoot()
+	ctx, cancel := context.WithCancel(context.Background())
+	time.AfterFunc(longestCommand, cancel)
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Dir, cmd.WaitDelay = cluster.RepositoryRoot(), time.Minute
 	for _, pair := range os.Environ() {
 		switch prefix, _, _ := strings.Cut(pair, "_"); prefix {
 		case "SYNCSLEUTH", "SLACK", "OTEL", "ARGOCD", "GITHUB", "KUBERNETES":
@@ -148,7 +154,7 @@ func eventuallyContains(t *testing.T, text func() string, parts ...string) {
 }
 
 func get(url string) (string, error) {
-	reply, err := http.Get(url)
+	reply, err := (&http.Client{Timeout: cluster.Patience}).Get(url)
 	if err != nil {
 		return "", err
 	}
