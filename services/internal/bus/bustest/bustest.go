@@ -2,13 +2,19 @@
 package bustest
 
 import (
+	"context"
+	"runtime/pprof"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 )
+
+const patience = 3 * time.Minute
 
 // Start returns a connection to a new server that has the four event streams.
 func Start(t testing.TB) *bus.Bus {
@@ -29,11 +35,23 @@ func Serve(t testing.TB) *bus.Server {
 	return server
 }
 
-// Connect opens a connection over loopback, so Conn.ConnectedUrl can be given to a command.
+// Connect opens a connection over loopback, so Conn.ConnectedUrl can be given to a command. A Bus retries for ever, so
+// after patience it fails the test and closes the connection, which ends whatever waits on it.
 func Connect(t testing.TB, server *bus.Server) *bus.Bus {
 	t.Helper()
-	b, err := bus.Connect(t.Context(), "test", bus.Options{URL: server.URL()})
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	b, err := bus.Connect(ctx, "test", bus.Options{URL: server.URL()})
 	require.NoError(t, err)
-	t.Cleanup(b.Close)
+	watchdog := time.AfterFunc(patience, func() {
+		var stacks strings.Builder
+		_ = pprof.Lookup("goroutine").WriteTo(&stacks, 1)
+		t.Errorf("the test still runs after %s:\n%s", patience, &stacks)
+		b.Close()
+	})
+	t.Cleanup(func() {
+		watchdog.Stop()
+		b.Close()
+	})
 	return b
 }

@@ -26,6 +26,11 @@ type Access struct {
 	ArgoCD *reads.ArgoCD
 }
 
+// Targets returns what a watcher with this access lists and watches, less the resources to skip.
+func (a Access) Targets(skip []string) ([]kube.Target, error) {
+	return a.targets(newTranslators("", "").kinds, skip)
+}
+
 // targets returns what to watch of the kinds, less the resources to skip.
 func (a Access) targets(kinds []observe.Kind, skip []string) ([]kube.Target, error) {
 	namespaces := slices.Compact(slices.Sorted(slices.Values(a.Namespaces)))
