@@ -2,6 +2,7 @@
 package syncfailed
 
 import (
+	"cmp"
 	_ "embed"
 	"slices"
 	"strings"
@@ -21,6 +22,9 @@ var Rule = rule.Rule{
 	Name: "sync-failed", Help: help, Subjects: []world.Kind{world.KindApplication},
 	Durations: map[string]time.Duration{"render": time.Minute}, Check: check,
 }
+
+// invalidSpec is the condition of an Application that Argo CD does not even try to render.
+const invalidSpec = "InvalidSpecError"
 
 // trouble is what is remembered of an Application that fails. It outlasts the next operation's start, which erases
 // the last one from the status.
@@ -42,11 +46,13 @@ type failure struct {
 	Evidence []*v1.Evidence
 }
 
-// broken is a comparison that fails. The condition's own time starts again whenever its message changes.
+// broken is a comparison that fails or is refused. The condition's own time starts again whenever its message changes.
 type broken struct {
 	Since   time.Time
 	Fact    world.Fact
 	Message string
+	// Refused is true when the spec is invalid.
+	Refused bool `json:",omitempty"`
 }
 
 func check(c *rule.Context) {
@@ -54,7 +60,7 @@ func check(c *rule.Context) {
 	if app == nil {
 		return
 	}
-	sync, condition := app.NewSync(), app.Condition("ComparisonError")
+	sync, condition := app.NewSync(), cmp.Or(app.Condition(invalidSpec), app.Condition("ComparisonError"))
 	if !failed(sync) && condition == nil && rule.Recall[trouble](c, c.Subject) == nil {
 		return
 	}
@@ -122,5 +128,5 @@ func (t *trouble) noteComparison(c *rule.Context, app *world.Application, condit
 	if t.Render == nil {
 		t.Render = &broken{Since: rule.When(condition.GetSince(), app.Last), Fact: app.Last}
 	}
-	t.Render.Message = condition.GetMessage()
+	t.Render.Message, t.Render.Refused = condition.GetMessage(), condition.GetType() == invalidSpec
 }

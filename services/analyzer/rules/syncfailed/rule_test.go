@@ -3,6 +3,7 @@ package syncfailed_test
 import (
 	"testing"
 
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
 	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
 )
@@ -84,6 +85,12 @@ func TestOperationsThatFail(t *testing.T) {
 	})
 }
 
+func refuses(s *Story, message string) *App {
+	return s.App("shop", func(app *v1.Application) {
+		app.SyncStatus, app.Conditions = "Unknown", []*v1.Condition{{Type: "InvalidSpecError", Message: message, Since: s.Stamp(Hub)}}
+	})
+}
+
 func TestComparisonsThatFail(t *testing.T) {
 	t.Parallel()
 	Tell(t, rules.All(), []Case{
@@ -102,6 +109,23 @@ func TestComparisonsThatFail(t *testing.T) {
 			s.App("shop").FailsToCompare("failed to calculate diff: field not declared in schema")
 			s.Until("2m")
 		}, Want: []string{"1m0s opened " + unknown + "warning proven"}},
+		{Name: "its project forbids its destination, until that is allowed", Story: func(s *Story) {
+			app := refuses(s, "application destination server 'https://far' and namespace 'tests' do not match any of the allowed destinations in project 'team'")
+			s.At("5m")
+			app.Settles()
+			s.Until("6m")
+		}, Want: []string{"1m0s opened " + unknown + "warning proven", "5m15s resolved " + unknown + "fixed"},
+			Says: []string{"refuses the spec of Application argocd/shop", "allowed destinations in project 'team'", "argocd proj get default"}},
+		{Name: "a commit that the repository does not have, which is no outage", Story: func(s *Story) {
+			s.App("shop").FailsToCompare(broken + "`git fetch origin 9845bc5 --tags --force --prune` failed exit status 128: fatal: remote error: upload-pack: not our ref 9845bc5")
+			s.Until("1h")
+		}, Want: []string{"1m0s opened " + render + "warning proven"}, Says: []string{"targetRevision"}},
+		{Name: "look-alike: its project is made a moment after it", Story: func(s *Story) {
+			app := refuses(s, "Application referencing project team which does not exist")
+			s.At("20s")
+			app.Settles()
+			s.Until("1h")
+		}},
 		{Name: "look-alike: mended within the minute", Story: func(s *Story) {
 			app := s.App("shop")
 			app.FailsToCompare(broken + "app path does not exist")

@@ -142,6 +142,9 @@ func rejectionRemedy(result *v1.ResourceResult) (step string, effects []string) 
 }
 
 func (b *broken) claim(c *rule.Context, app *world.Application) rule.Claim {
+	if b.Refused {
+		return b.refusal(c, app)
+	}
 	claim := newClaim(c, app, renderError)
 	claim.Since, claim.Fixed = b.Since, "The manifests render again."
 	claim.Summary = "The manifests of Application " + rule.AppPath(app) + " do not render, so nothing of it is deployed or healed"
@@ -153,7 +156,7 @@ func (b *broken) claim(c *rule.Context, app *world.Application) rule.Claim {
 		claim.Summary = "Argo CD cannot compare Application " + rule.AppPath(app) + " with its cluster, so nothing of it is deployed or healed"
 	case strings.Contains(lower, "app path does not exist"):
 		remedy = "Put the folder back in Git, or point the Application's path at where it went. If it is gone for good, delete the Application."
-	case strings.Contains(lower, "unable to resolve"):
+	case strings.Contains(lower, "unable to resolve") || strings.Contains(lower, "not our ref"):
 		remedy = "Point the Application's targetRevision at a branch, tag or commit that exists."
 	}
 	claim.Fix = &v1.Fix{
@@ -162,4 +165,30 @@ func (b *broken) claim(c *rule.Context, app *world.Application) rule.Claim {
 		Snippet:     fmt.Sprintf("kubectl -n %s annotate applications.argoproj.io %s argocd.argoproj.io/refresh=hard --overwrite\n", app.Namespace(), app.Name()),
 	}
 	return claim
+}
+
+func (b *broken) refusal(c *rule.Context, app *world.Application) rule.Claim {
+	claim := newClaim(c, app, unknown)
+	claim.Since, claim.Fixed = b.Since, "Argo CD accepts the spec."
+	claim.Summary = "Argo CD refuses the spec of Application " + rule.AppPath(app) + ", so nothing of it is rendered, deployed or healed"
+	claim.Evidence = []*v1.Evidence{rule.SawAt(b.Since, b.Fact, "Application %s reports an %s: %s", rule.AppPath(app), invalidSpec, b.Message)}
+	claim.Fix = &v1.Fix{
+		Steps: []string{
+			"Correct what the error names: the Application's project, repository or destination.",
+			"If the spec is as meant, check that its project exists and allows it, and that its cluster is registered:",
+		},
+		SnippetStep: 2, Snippet: fmt.Sprintf("argocd proj get %s\nargocd cluster list\n", projectName(app)),
+		SideEffects: []string{"What a project allows, it allows to all of its Applications."},
+	}
+	return claim
+}
+
+var plainName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
+
+// projectName is safe to paste into a shell. Nothing validates spec.project, least of all in a spec that is refused.
+func projectName(app *world.Application) string {
+	if project := app.State.GetProject(); plainName.MatchString(project) {
+		return project
+	}
+	return "PROJECT"
 }

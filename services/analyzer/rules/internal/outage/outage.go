@@ -106,7 +106,7 @@ func In(w *world.World, app *world.Application, message string) Outage {
 		return Outage{RepoServer, app.Subject.Cluster() + "/" + w.InstanceNamespace(app)}
 	case silent:
 		return Outage{Host, cmp.Or(hostIn(text), hostOf(repository(app, text)))}
-	case source && mentions(text, refused):
+	case source && mentions(text, refused) && !strings.Contains(text, "not our ref"): // That is a commit that it lacks.
 		return Outage{Repository, strings.TrimSuffix(strings.TrimSuffix(repository(app, text), "/"), ".git")}
 	}
 	return Outage{}
