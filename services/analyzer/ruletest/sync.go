@@ -57,6 +57,13 @@ func (o *Sync) Prunes(object *Object) *Sync {
 // Show states the operation as it is now.
 func (o *Sync) Show() { o.emit(event.SyncObserved) }
 
+// Relist states the Application and its operation again, as each list of the watcher's does.
+func (o *Sync) Relist(app *App) {
+	app.Show()
+	o.State.Listed = true
+	o.Show()
+}
+
 // Succeeds ends the operation.
 func (o *Sync) Succeeds() { o.End("Succeeded") }
 

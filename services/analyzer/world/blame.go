@@ -189,7 +189,7 @@ func (w *World) blameUnseen(blame *Blame, ref *v1.ObjectRef, at time.Time) bool 
 		return true
 	}
 	for _, act := range place.Acts {
-		if started := act.Sync.GetStartedAt().AsTime(); act.Mechanism == MechanismPrune && started.Before(to) && act.Sync.Last.Time.After(from) {
+		if started := act.Sync.GetStartedAt().AsTime(); act.Mechanism == MechanismPrune && started.Before(to) && act.Sync.end().After(from) {
 			*blame = Blame{
 				Mechanism: MechanismPrune, Proven: audit != nil, App: act.App, Target: ref, Origin: act.Extra.Origin, Act: act,
 				Audit: audit, Consulted: blame.Consulted,
@@ -229,11 +229,7 @@ func (p *Place) Unexplained() []*Act {
 	var acts []*Act
 	for _, act := range p.Acts {
 		repeat := func(earlier *Act) bool { return earlier.Extra.Appeared.ID == act.Extra.Appeared.ID }
-		seen := func(object *Object) bool {
-			return object.GetCreatedAt().AsTime().Before(act.Sync.Last.Time.Add(clockSlack)) &&
-				(!object.GetGone() || object.Last.Time.After(act.Sync.Began.Time.Add(-clockSlack)))
-		}
-		if act.Mechanism == MechanismPrune && !slices.ContainsFunc(acts, repeat) && !slices.ContainsFunc(p.Objects, seen) {
+		if act.Mechanism == MechanismPrune && !slices.ContainsFunc(acts, repeat) && !slices.ContainsFunc(p.Objects, act.met) {
 			acts = append(acts, act)
 		}
 	}

@@ -47,6 +47,9 @@ func (i *Instance) AtLeast(versions ...string) bool {
 		return false
 	}
 	own, last := "v"+i.Release(), len(versions)-1
+	if suffix := semver.Prerelease(own); !strings.HasPrefix(suffix, "-rc") {
+		own = strings.TrimSuffix(semver.Canonical(own), suffix) // A repackager's 2.12.0-debian-12-r0 is 2.12.0, and not before it.
+	}
 	return semver.Compare(own, "v"+versions[last]) >= 0 || slices.ContainsFunc(versions[:last], func(version string) bool {
 		return semver.MajorMinor(own) == semver.MajorMinor("v"+version) && semver.Compare(own, "v"+version) >= 0
 	})

@@ -8,7 +8,11 @@ import (
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 )
 
-const maxObjects = 6
+// A Place keeps more acts than objects, so there is always one to drop that explains no deletion.
+const (
+	maxObjects = 6
+	maxActs    = 8
+)
 
 // Place is a name in a cluster, with the objects that have had it lately and what was done to them.
 type Place struct {
@@ -135,7 +139,10 @@ func (w *World) applyObject(cluster string, state *v1.Object, fact Fact) *Object
 			w.vanish(current, fact)
 		}
 		object = &Object{First: fact, FirstVersion: state.GetResourceVersion()}
-		place.Objects = appendBounded(place.Objects, object, maxObjects)
+		if len(place.Objects) == maxObjects {
+			w.dropOldest(place)
+		}
+		place.Objects = append(place.Objects, object)
 	}
 	object.Object, object.Last = state, fact
 	if object.Deletion == nil {
@@ -143,6 +150,39 @@ func (w *World) applyObject(cluster string, state *v1.Object, fact Fact) *Object
 	}
 	w.changed(place)
 	return object
+}
+
+// dropOldest makes room for an object. The run of the one that goes is closed, so that its findings stand as they are,
+// and its acts go with it, or they would seem to be of an object that no watcher saw.
+func (w *World) dropOldest(place *Place) {
+	oldest := place.Objects[0]
+	if run := w.Runs[oldest.Run]; run != nil && !run.Closed {
+		if !run.Final() {
+			w.Abort(oldest.Run)
+		}
+		w.close(oldest.Run, run)
+	}
+	place.Objects = slices.Delete(place.Objects, 0, 1)
+	place.Acts = slices.DeleteFunc(place.Acts, func(act *Act) bool { return act.met(oldest) && !slices.ContainsFunc(place.Objects, act.met) })
+}
+
+// addAct makes room by dropping the oldest act that explains no deletion. Losing one that does would retract a finding.
+func (p *Place) addAct(act *Act) {
+	if len(p.Acts) >= maxActs {
+		i := slices.IndexFunc(p.Acts, p.idle)
+		p.Acts = slices.Delete(p.Acts, i, i+1)
+	}
+	p.Acts = append(p.Acts, act)
+}
+
+func (p *Place) idle(act *Act) bool {
+	return !slices.ContainsFunc(p.Objects, func(object *Object) bool {
+		if object.Deletion == nil {
+			return false
+		}
+		cause, _ := p.actOn(object)
+		return cause == act
+	})
 }
 
 // outdated reports whether a state says nothing that the known one does not.

@@ -43,23 +43,35 @@ func (w *World) Sweep() {
 			w.forget(subject)
 		}
 	}
-	for subject, run := range w.Runs {
-		if !run.Closed && run.Final() && w.expired(run.Changed) {
-			w.close(subject, run)
-		}
-	}
 	sweep(w, w.Places, retired, w.sweepPlace)
-	sweep(w, w.Runs, retired, func(run *Run) bool {
-		return w.ObjectOf(run) == nil && (run.Closed || w.Now.Sub(run.Changed) > abandoned)
-	})
+	w.sweepRuns(retired)
 	for subject, rollouts := range w.Rollouts {
 		if w.Rollouts[subject] = w.recent(rollouts); len(w.Rollouts[subject]) == 0 {
 			delete(w.Rollouts, subject)
 		}
 	}
-	slices.Sort(w.changes.Forgotten[first:])
-	// Which relatives were touched depends on the order of the walk. None is affected by a tombstone's going.
-	w.changes.Touched = w.changes.Touched[:touched]
+	forgotten := w.changes.Forgotten[first:]
+	slices.Sort(forgotten)
+	// Which relatives were touched depends on the order of the walk. None is affected by a tombstone's going. And what
+	// is forgotten is no longer there to be checked.
+	w.changes.Touched = slices.DeleteFunc(w.changes.Touched[:touched], func(subject Subject) bool {
+		_, found := slices.BinarySearch(forgotten, subject)
+		return found
+	})
+}
+
+// sweepRuns never closes and drops a run at once, since a check that is already due must find it closed.
+func (w *World) sweepRuns(retired map[string]bool) {
+	for subject, run := range w.Runs {
+		switch old, orphan := w.expired(run.Changed), w.ObjectOf(run) == nil; {
+		case run.Closed:
+			if old && orphan {
+				delete(w.Runs, subject)
+			}
+		case old && run.Final() || orphan && w.Now.Sub(run.Changed) > abandoned || retired[subject.Cluster()]:
+			w.close(subject, run)
+		}
+	}
 }
 
 func sweep[T any](w *World, items map[Subject]T, retired map[string]bool, over func(T) bool) {

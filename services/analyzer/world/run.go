@@ -72,6 +72,7 @@ func (w *World) applyRun(cluster string, seen *v1.RunObservation, fact Fact) {
 		seen.Run.Object = &v1.ObjectRef{}
 	}
 	seen.Run.Object.Cluster = cluster
+	seen.Run.Id = w.runID(cluster, seen.GetRun())
 	subject := KindRun.Subject(cluster, seen.GetRun().GetId())
 	if object := w.applyObject(cluster, seen.GetObject(), fact); object != nil {
 		object.Run = subject
@@ -96,6 +97,21 @@ func (w *World) applyRun(cluster string, seen *v1.RunObservation, fact Fact) {
 		return
 	}
 	w.touch(subject)
+}
+
+// runID keeps ids unique in a cluster. An engine's id may come again on another object: in another namespace, or on a
+// Job of a fixed name that is made anew. That is another run, which goes by its UID.
+func (w *World) runID(cluster string, seen *v1.Run) string {
+	id, uid := seen.GetId(), seen.GetObject().GetUid()
+	if uid == "" || uid == id {
+		return id
+	}
+	holder := w.Runs[KindRun.Subject(cluster, id)]
+	taken := holder != nil && holder.GetObject().GetUid() != "" && holder.GetObject().GetUid() != uid
+	if taken || w.Runs[KindRun.Subject(cluster, uid)] != nil {
+		return uid
+	}
+	return id
 }
 
 func (w *World) result(run *Run, next *v1.Run, fact Fact) {
@@ -128,5 +144,5 @@ func (w *World) Abort(subject Subject) {
 
 func (w *World) close(subject Subject, run *Run) {
 	*run = Run{Closed: true, Changed: run.Changed, Run: &v1.Run{Object: run.GetObject(), Status: run.GetStatus()}}
-	w.changes.Forgotten = append(w.changes.Forgotten, subject)
+	w.forget(subject)
 }

@@ -102,10 +102,7 @@ type Rollout struct {
 	Sync     *Sync
 }
 
-const (
-	maxActs     = 8
-	maxRollouts = 16
-)
+const maxRollouts = 16
 
 // IsRun reports whether objects of a kind are runs.
 func IsRun(r Resource) bool {
@@ -222,20 +219,21 @@ func (w *World) noteAct(app *Application, result *v1.ResourceResult, mechanism M
 			extra.Left = app.Sync.Last.Time
 		}
 		act.Extra = *extra
-		// Each self-heal lists a terminating object as pruned again. Only the first can have begun its deletion, and
-		// it must not be pushed out.
-		repeats := func(earlier *Act) bool { return earlier.Extra.Appeared.ID == extra.Appeared.ID }
-		if object := place.Current(); object != nil && object.Deletion != nil && len(place.Acts) > 1 && repeats(place.Acts[len(place.Acts)-2]) {
+		// Each self-heal lists a terminating object as pruned again. The second time says all that the rest would.
+		repeats := len(place.Acts) > 1 && place.Acts[len(place.Acts)-2].Extra.Appeared.ID == extra.Appeared.ID
+		if object := place.Current(); repeats && object != nil && object.Deletion != nil && act.fit(object) != fitsExactly {
 			return
 		}
 	}
-	place.Acts = appendBounded(place.Acts, act, maxActs)
+	place.addAct(act)
 	w.changed(place)
 }
 
 func (w *World) noteRollout(app *Application, result *v1.ResourceResult) {
 	sync := app.Sync
-	drifted := app.Unsettled(result) != nil ||
+	// A sync of a commit that Argo CD had not yet compared changes workloads that were never OutOfSync.
+	workload := w.Object(app.Locate(result))
+	drifted := app.Unsettled(result) != nil || workload != nil && workload.Rolled.Time.After(sync.Began.Time) ||
 		slices.ContainsFunc(sync.Drifted, func(status *v1.ResourceStatus) bool { return sameResource(status, result) })
 	if !drifted || strings.HasSuffix(result.GetMessage(), " created") || strings.HasSuffix(result.GetMessage(), " unchanged") ||
 		slices.ContainsFunc(app.Rollouts, func(r *Rollout) bool { return r.Sync.GetId() == sync.GetId() && sameResource(r.Workload, result) }) {

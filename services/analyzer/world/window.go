@@ -32,10 +32,12 @@ func (a *Act) local(object *Object) bool { return a.App.GetCluster() == object.G
 func (a *Act) fit(object *Object) fit {
 	d, sync := object.Deletion, a.Sync
 	if a.local(object) && ordered(d.Version, sync.StartVersion) {
-		if sync.StartVersion < d.Version && d.Version < sync.GetResourceVersion() {
+		if d.Version <= sync.StartVersion || d.Version >= sync.GetResourceVersion() {
+			return fitsNot
+		}
+		if !sync.GetListed() { // A list's version may be from long after the operation's end.
 			return fitsExactly
 		}
-		return fitsNot
 	}
 	from, to := sync.GetStartedAt().AsTime(), sync.end()
 	within := func(before, after time.Duration) bool {
@@ -74,6 +76,12 @@ func (a *Act) made(object *Object) bool {
 	return !object.GetCreatedAt().AsTime().Before(a.Sync.GetStartedAt().AsTime())
 }
 
+// met reports whether an object may have existed during the act's operation.
+func (a *Act) met(object *Object) bool {
+	return object.GetCreatedAt().AsTime().Before(a.Sync.Last.Time.Add(clockSlack)) &&
+		(!object.GetGone() || object.Last.Time.After(a.Sync.Began.Time.Add(-clockSlack)))
+}
+
 // covers reports whether an object's deletion began while the Application was being deleted. It is false for nil.
 func (c *Cascade) covers(object *Object) bool {
 	if c == nil {
@@ -83,7 +91,11 @@ func (c *Cascade) covers(object *Object) bool {
 	if c.App.GetCluster() != object.GetRef().GetCluster() {
 		slack = clockSlack
 	}
-	if !c.Ended.IsZero() && !d.Untimed && d.At.After(c.Ended.Add(slack+stampSlack)) {
+	earliest := d.At
+	if d.Untimed {
+		earliest = object.GetCreatedAt().AsTime()
+	}
+	if !c.Ended.IsZero() && earliest.After(c.Ended.Add(slack+stampSlack)) {
 		return false
 	}
 	if slack == 0 && ordered(d.Version, c.Began.Version) {

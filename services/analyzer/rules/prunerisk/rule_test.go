@@ -52,6 +52,10 @@ func TestWhatTheNextPruneWouldTake(t *testing.T) {
 			shop := s.App("shop", SelfHealing)
 			shop.Lists(s.Object(claim, "data-0", Labelled(shop), Protected, Unseen))
 		}},
+		{Name: "look-alike: its instance changes just as a deleted Application is forgotten", Story: func(s *Story) {
+			s.App("shop").Goes()
+			s.At("2h").Instance(&v1.Instance{Namespace: "argocd", Version: "3.5.1", Configured: true})
+		}},
 		{Name: "look-alike: it left Git", Story: func(s *Story) {
 			shop := s.App("shop", SelfHealing)
 			volume := s.Object(claim, "data-0", AppliedBy(shop), Unseen)

@@ -80,12 +80,18 @@ func during(run *world.Run, rollout *world.Rollout) bool {
 	return from.Before(rule.EndedAt(run)) && to.After(run.Begun())
 }
 
-// replacedPods is false if the workload was watched through the sync and its pod template did not change.
+// replacedPods is false if the workload was watched, and the sync either created it or left its pod template alone.
 func replacedPods(w *world.World, rollout *world.Rollout) bool {
-	from, _ := span(rollout.Sync)
+	from, to := span(rollout.Sync)
 	workload := w.Object(rollout.Workload)
-	return workload == nil || workload.GetTemplateHash() == "" || workload.First.Time.After(from) ||
-		workload.Last.Time.Before(from) || workload.Rolled.Time.After(from.Add(-time.Second))
+	if workload == nil || workload.GetTemplateHash() == "" || workload.Rolled.Time.After(from.Add(-time.Second)) {
+		return true
+	}
+	// A server-side apply does not say whether it created the object.
+	if created := workload.GetCreatedAt().AsTime(); !created.Before(rollout.Sync.GetStartedAt().AsTime()) && !created.After(to) {
+		return false
+	}
+	return workload.First.Time.After(from) || workload.Last.Time.Before(from)
 }
 
 func newClaim(c *rule.Context, run *world.Run, rollout *world.Rollout, targeted bool) rule.Claim {

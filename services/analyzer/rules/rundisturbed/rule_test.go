@@ -14,14 +14,16 @@ const (
 	onlyFailed = "1m0s opened run-failed/step-failed info proven"
 )
 
+func template(hash string) Option { return func(o *Object) { o.State.TemplateHash = hash } }
+
 // deploy adds a Deployment, and returns a function that syncs a change to it.
-func deploy(s *Story, app *App, options ...Option) func(template string) {
-	api := s.Object("apps/Deployment", "api", append(options, AppliedBy(app), func(o *Object) { o.State.TemplateHash = "v1" })...)
+func deploy(s *Story, app *App, options ...Option) func(hash string) {
+	api := s.Object("apps/Deployment", "api", append(options, AppliedBy(app), template("v1"))...)
 	app.Declares(api)
-	return func(template string) {
+	return func(hash string) {
 		app.Drifts(api)
 		sync := s.Sync(app, Automatic)
-		api.State.TemplateHash = template
+		api.State.TemplateHash = hash
 		api.Show()
 		sync.Reports(api, "Synced", "deployment.apps/api configured").Succeeds()
 		app.Lists()
@@ -30,13 +32,13 @@ func deploy(s *Story, app *App, options ...Option) func(template string) {
 
 func TestWhatDisturbedTheRun(t *testing.T) {
 	t.Parallel()
-	story := func(template string, cause v1.FailureCause, options ...Option) func(*Story) {
+	story := func(hash string, cause v1.FailureCause, options ...Option) func(*Story) {
 		return func(s *Story) {
 			shop := s.App("shop", SelfHealing)
 			roll := deploy(s, shop)
 			job := s.At("10s").Run("e2e", options...)
 			s.At("20s")
-			roll(template)
+			roll(hash)
 			s.At("1m")
 			job.Fails(cause)
 		}
@@ -50,7 +52,36 @@ func TestWhatDisturbedTheRun(t *testing.T) {
 			s.Configure(config.Analyzer{Targets: []config.Target{{Workflow: "e2*", Targets: []string{"application/argocd/shop"}}}})
 			story("v2", stepFailed, elsewhere)(s)
 		}, Want: []string{"1m0s opened run-disturbed/rollout warning suspected"}},
+		{Name: "a sync that begins before the status shows the commit", Story: func(s *Story) {
+			shop := s.App("shop")
+			api := s.Object("apps/Deployment", "api", AppliedBy(shop), template("v1"))
+			job := s.At("10s").Run("e2e")
+			sync := s.At("20s").Sync(shop, Manual)
+			template("v2")(api)
+			api.Show()
+			sync.Reports(api, "Synced", "deployment.apps/api configured").Succeeds()
+			s.At("1m")
+			job.Fails(stepFailed)
+		}, Want: []string{"1m0s opened run-disturbed/rollout info suspected"}},
+		{Name: "look-alike: a server-side apply creates the workload", Story: func(s *Story) {
+			shop := s.App("shop")
+			job := s.At("10s").Run("e2e")
+			shop.Drifts(s.Object("apps/Deployment", "api", Unseen))
+			sync := s.At("20s").Sync(shop, Automatic)
+			api := s.Object("apps/Deployment", "api", AppliedBy(shop), template("v1"))
+			sync.Reports(api, "Synced", "deployment.apps/api serverside-applied").Succeeds()
+			s.At("1m")
+			job.Fails(stepFailed)
+		}, Want: []string{onlyFailed}},
 		{Name: "look-alike: a rollout in another namespace", Story: story("v2", stepFailed, elsewhere), Want: []string{onlyFailed}},
+		{Name: "its target changes just as the run is forgotten", Story: func(s *Story) {
+			shop := s.App("shop")
+			job := s.At("1m").Run("e2e", func(o *Object) { o.Run.Targets = []string{"application/argocd/shop"} })
+			job.Fails(stepFailed)
+			job.Delete()
+			s.At("2h")
+			shop.Show()
+		}, Want: []string{"1m15s opened run-failed/step-failed info proven"}},
 		{Name: "look-alike: the sync changed no pod", Story: story("v1", stepFailed), Want: []string{onlyFailed}},
 		{Name: "look-alike: it ran out of memory", Story: story("v2", v1.FailureCause_FAILURE_CAUSE_OUT_OF_MEMORY), Want: []string{"1m0s opened run-failed/out-of-memory info proven"}},
 		{Name: "look-alike: the rollout came before the run, and another after", Story: func(s *Story) {

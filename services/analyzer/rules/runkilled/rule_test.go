@@ -1,6 +1,7 @@
 package runkilled_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -110,6 +111,26 @@ func TestWhoEndedTheRun(t *testing.T) {
 			first.Delete()
 			s.Run("smoke", Labelled(shop)).Delete()
 		}, Want: []string{"5s opened " + deleted}},
+		{Name: "look-alike: a list restates the prune of an earlier Job of the same name", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
+			first := s.Run("smoke", Labelled(shop))
+			first.Passes()
+			sync := s.Sync(shop, SelfHeal).Prunes(first)
+			sync.Succeeds()
+			first.Delete()
+			s.Until("2h")
+			s.Run("smoke", Labelled(shop)).Delete()
+			s.At("2h1m")
+			sync.Relist(shop)
+		}, Want: []string{"2h0m15s opened " + deleted}},
+		{Name: "look-alike: only a list shows the end of the sync that pruned its namesake", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
+			sync := s.Sync(shop, SelfHeal).Prunes(s.Run("smoke", Labelled(shop), Unseen))
+			sync.State.Phase, sync.State.FinishedAt = "Succeeded", s.Stamp(Hub)
+			s.At("10m").Run("smoke", Labelled(shop)).Delete()
+			s.At("11m")
+			sync.Relist(shop)
+		}, Want: []string{"10m15s opened " + deleted}},
 		{Name: "its engine's webhook called it aborted first", Story: func(s *Story) {
 			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
@@ -149,6 +170,15 @@ func TestWhoEndedTheRun(t *testing.T) {
 			job.Fails(v1.FailureCause_FAILURE_CAUSE_DELETED)
 			s.At("1m").Beat()
 		}, Want: []string{"25s opened run-killed/removed-from-git warning likely"}, Says: []string{"pruned Namespace tests"}},
+		{Name: "look-alike: the first list shows that its Namespace was pruned long ago", Story: func(s *Story) {
+			then := s.Stamp(Hub)
+			s.At("24h").App("shop", SelfHealing)
+			s.Emit(Hub, event.SyncObserved, &v1.Sync{
+				Application: &v1.ApplicationRef{Namespace: "argocd", Name: "shop"}, Listed: true, Phase: "Succeeded", StartedAt: then, FinishedAt: then,
+				Results: []*v1.ResourceResult{{Kind: "Namespace", Name: Namespace, Status: "Pruned"}},
+			})
+			s.After("1m").Run("e2e").Delete()
+		}, Want: []string{"24h1m0s opened " + deleted}},
 
 		{Name: "replaced twice by one sync", Story: func(s *Story) {
 			shop := s.App("shop", SelfHealing)
@@ -192,12 +222,39 @@ func TestWhoEndedTheRun(t *testing.T) {
 			shop.Delete()
 			job.Delete()
 		}, Want: []string{"0s opened " + deleted}},
+		{Name: "look-alike: it vanishes unwatched, long after its Application was deleted and made again", Story: func(s *Story) {
+			s.App("shop").Goes()
+			shop := s.At("1m").App("shop")
+			s.Beat().At("24h").Run("backfill", AppliedBy(shop))
+			s.Emit(Hub, event.SnapshotFinished, &v1.Snapshot{Group: "batch", Kind: "Job", ResourceVersion: s.Version()})
+		}, Want: []string{"24h0m0s opened " + deleted}},
 		{Name: "look-alike: deleted before its Application", Story: func(s *Story) {
 			shop := s.App("shop", SelfHealing)
 			s.Run("backfill", AppliedBy(shop)).DeleteInForeground()
 			shop.Delete()
 		}, Want: []string{"0s opened " + deleted}},
 	})
+}
+
+func TestEveryKillOfOneNameCounts(t *testing.T) {
+	t.Parallel()
+	s := New(t, rules.All())
+	shop := s.App("shop", SelfHealing)
+	want := []string{"1m0s opened " + killed}
+	for i := 1; i <= 12; i++ {
+		job := s.After("1m").Run("smoke", Labelled(shop))
+		shop.Lists(job) // It comes back so soon that the status never stops listing it.
+		for range 3 {
+			s.Sync(shop, SelfHeal).Prunes(job).Succeeds()
+		}
+		job.Delete()
+		if i > 1 {
+			want = append(want, fmt.Sprintf("%dm0s updated %s x%[1]d", i, killed))
+		}
+	}
+	shop.Settles()
+	s.Until("3h")
+	s.Expect(want...)
 }
 
 func TestAcrossClusters(t *testing.T) {

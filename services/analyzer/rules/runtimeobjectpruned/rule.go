@@ -4,6 +4,7 @@ package runtimeobjectpruned
 import (
 	_ "embed"
 	"fmt"
+	"slices"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rule"
@@ -37,20 +38,51 @@ func checkPlace(c *rule.Context, place *world.Place) {
 	if len(place.Acts)+len(place.Audits) == 0 {
 		return
 	}
+	var held []string
+	var claims []rule.Claim
+	judge := func(blame world.Blame, occurrence string) {
+		if held = append(held, occurrence); blame.Mechanism == world.MechanismPrune && blame.Origin == world.OriginRuntime {
+			claims = append(claims, newClaim(c, blame, occurrence))
+		}
+	}
 	for _, object := range place.Objects {
 		if object.Deletion != nil {
-			claim(c, c.World.WhoDeleted(object), object.GetRef().GetUid())
+			judge(c.World.WhoDeleted(object), object.GetRef().GetUid())
 		}
 	}
 	for _, act := range place.Unexplained() {
-		claim(c, place.BlameAct(act), act.Extra.Appeared.ID)
+		judge(place.BlameAct(act), act.Extra.Appeared.ID)
+	}
+	if len(claims) == 0 {
+		c.Forget()
+		return
+	}
+	claims[0].Count = 1 + rule.Remember[tally](c, c.Subject).update(c, held, claims[0])
+	for _, claim := range claims {
+		c.Claim(claim)
 	}
 }
 
-func claim(c *rule.Context, blame world.Blame, occurrence string) {
-	if blame.Mechanism != world.MechanismPrune || blame.Origin != world.OriginRuntime {
-		return
+// tally keeps count of the prunes that a place no longer holds. It holds only the last few, and an operator may make
+// one object again and again.
+type tally struct {
+	// Oldest is the first of the last check's claims.
+	Oldest  string
+	Earlier int `json:",omitempty"`
+}
+
+// update returns how many came before the oldest claim. A place drops its prunes one at a time, the oldest first.
+func (t *tally) update(c *rule.Context, held []string, oldest rule.Claim) int {
+	if !c.Awaits(oldest.Cure) {
+		t.Earlier = 0 // No finding is open, so none has counted them.
+	} else if t.Oldest != "" && !slices.Contains(held, t.Oldest) {
+		t.Earlier++
 	}
+	t.Oldest = oldest.Occurrence
+	return t.Earlier
+}
+
+func newClaim(c *rule.Context, blame world.Blame, occurrence string) rule.Claim {
 	name, scope := rule.Object(blame.Target), inherited.Scope(blame.App, blame.Target)
 	marked := inherited.Case{World: c.World, App: blame.App, Ref: blame.Target, Object: blame.Object}
 	var evidence []*v1.Evidence
@@ -65,7 +97,7 @@ func claim(c *rule.Context, blame world.Blame, occurrence string) {
 	if blame.Proven {
 		confidence = rule.Proven
 	}
-	c.Claim(rule.Claim{
+	return rule.Claim{
 		Key: string(scope), Occurrence: occurrence, Since: evidence[len(evidence)-1].GetTime().AsTime(),
 		Settles: !blame.Proven || blame.Act == nil,
 		Cause:   inherited.Cause, Severity: rule.Critical, Confidence: confidence,
@@ -74,5 +106,5 @@ func claim(c *rule.Context, blame world.Blame, occurrence string) {
 		Plural:   fmt.Sprintf("Argo CD has pruned {count} objects that Git never declared, most recently %s", name),
 		Evidence: rule.InSequence(append([]*v1.Evidence{marked.Marked()}, evidence...)), Fix: marked.Fix(),
 		Cure: string(scope), Absorbs: rule.Symptoms(scope, "prune-risk"),
-	})
+	}
 }

@@ -3,6 +3,8 @@ package runtimeobjectpruned_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
 	. "github.com/syncsleuth/syncsleuth/services/analyzer/ruletest"
@@ -72,4 +74,30 @@ func TestWhatWasPruned(t *testing.T) {
 			s.At("1m").Sync(old, Manual).Prunes(object).Succeeds()
 		}},
 	})
+}
+
+func TestEveryPruneOfOneNameCounts(t *testing.T) {
+	t.Parallel()
+	for name, seen := range map[string]Option{"read": func(*Object) {}, "from the hub alone": Unseen} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := New(t, rules.All())
+			shop := s.App("shop", SelfHealing)
+			for range 20 {
+				object := s.After("1m").Object("Secret", "listener", Labelled(shop), seen)
+				shop.Lists(object)
+				s.Sync(shop, SelfHeal).Prunes(object).Succeeds()
+				object.Delete()
+				shop.Settles()
+			}
+			s.Until("3h")
+			var count uint32
+			for _, e := range s.Findings() {
+				f := e.Data.(*v1.Finding)
+				assert.GreaterOrEqual(t, f.GetCount(), count)
+				count = f.GetCount()
+			}
+			assert.EqualValues(t, 20, count)
+		})
+	}
 }
