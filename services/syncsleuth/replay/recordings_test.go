@@ -71,7 +71,7 @@ func TestWatchesAloneAreEnoughThoughTheyRunApart(t *testing.T) {
 	eachRecording(t, func(t *testing.T, folder string) {
 		inputs, want := read(t, filepath.Join(folder, "watch.jsonl.gz")), expectations(t, folder)
 		for seed := range uint64(3) {
-			_, output := run(t, delayed(inputs, seed, time.Duration(seed)*250*time.Millisecond))
+			_, output := run(t, delayed(inputs, seed, time.Duration(seed)*time.Second))
 			if want.check(t, output, false); t.Failed() {
 				t.Fatalf("with seed %d", seed)
 			}

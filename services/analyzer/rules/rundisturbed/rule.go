@@ -23,6 +23,9 @@ var Rule = rule.Rule{
 	Check:    check,
 }
 
+// apart is how far the watch of a workload may run ahead of the Application's.
+const apart = 5 * time.Second
+
 func check(c *rule.Context) {
 	run := c.Run()
 	if run.GetStatus() == v1.RunStatus_RUN_STATUS_PASSED {
@@ -77,14 +80,16 @@ func span(sync *world.Sync) (from, to time.Time) {
 
 func during(run *world.Run, rollout *world.Rollout) bool {
 	from, to := span(rollout.Sync)
-	return from.Before(rule.EndedAt(run)) && to.After(run.Begun())
+	// A sync that was seen late has only its stamp, to the second, which must not be set against a finer time.
+	overlaps := run.GetQueuedAt() != nil && rollout.Sync.GetFinishedAt().AsTime().After(run.GetQueuedAt().AsTime())
+	return from.Before(rule.EndedAt(run)) && (overlaps || to.After(run.Begun()))
 }
 
 // replacedPods is false if the workload was watched, and the sync either created it or left its pod template alone.
 func replacedPods(w *world.World, rollout *world.Rollout) bool {
 	from, to := span(rollout.Sync)
 	workload := w.Object(rollout.Workload)
-	if workload == nil || workload.GetTemplateHash() == "" || workload.Rolled.Time.After(from.Add(-time.Second)) {
+	if workload == nil || workload.GetTemplateHash() == "" || workload.Rolled.Time.After(from.Add(-apart)) {
 		return true
 	}
 	// A server-side apply does not say whether it created the object.

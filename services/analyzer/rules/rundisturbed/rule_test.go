@@ -63,6 +63,29 @@ func TestWhatDisturbedTheRun(t *testing.T) {
 			s.At("1m")
 			job.Fails(stepFailed)
 		}, Want: []string{"1m0s opened run-disturbed/rollout info suspected"}},
+		{Name: "the workload's watch runs ahead of the Application's", Story: func(s *Story) {
+			shop := s.App("shop")
+			api := s.Object("apps/Deployment", "api", AppliedBy(shop), template("v1"))
+			job := s.At("10s").Run("e2e")
+			template("v2")(api)
+			api.Show()
+			shop.Drifts(api)
+			s.After("2s").Sync(shop, Automatic).Reports(api, "Synced", "deployment.apps/api configured").Succeeds()
+			s.At("1m")
+			api.Show()
+			job.Fails(stepFailed)
+		}, Want: []string{"1m0s opened run-disturbed/rollout info suspected"}},
+		{Name: "a sync just after the run's start, and both are seen late", Story: func(s *Story) {
+			shop, api := s.App("shop"), s.Object("apps/Deployment", "api", Unseen)
+			queued, finished := s.At("10s").Stamp(Hub), s.At("11s").Stamp(Hub)
+			job := s.At("11.5s").Run("e2e", func(o *Object) { o.Run.QueuedAt = queued })
+			shop.Drifts(api)
+			sync := s.At("14s").Sync(shop, Automatic).Reports(api, "Synced", "deployment.apps/api configured")
+			sync.State.Phase, sync.State.StartedAt, sync.State.FinishedAt = "Succeeded", finished, finished
+			sync.Show()
+			s.At("1m")
+			job.Fails(stepFailed)
+		}, Want: []string{"1m0s opened run-disturbed/rollout info suspected"}},
 		{Name: "look-alike: a server-side apply creates the workload", Story: func(s *Story) {
 			shop := s.App("shop")
 			job := s.At("10s").Run("e2e")

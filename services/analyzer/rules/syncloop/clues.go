@@ -9,7 +9,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/analyzer/world"
 )
 
-// lag is how long after an operation's end the watch of an object may still show what it did.
+// lag is how long before or after an operation the watch of an object may show what it did.
 const lag = 10 * time.Second
 
 // clues is what only the passing of time shows about a loop.
@@ -17,6 +17,9 @@ type clues struct {
 	// Version is the object's last that was looked at, and Owned the fields that other managers had in it.
 	Version uint64  `json:",omitempty"`
 	Owned   []field `json:",omitempty"`
+	// Dropped lists those that they last ceased to have, which may turn out to be a sync's doing.
+	Dropped   []field   `json:",omitempty"`
+	DroppedAt time.Time `json:",omitzero"`
 	// Lost lists the fields that a sync took from them, and Contested those that they then took back.
 	Lost, Contested []field    `json:",omitempty"`
 	Retaken         world.Fact `json:",omitzero"`
@@ -46,8 +49,9 @@ func (k *clues) gather(c *rule.Context, app *world.Application, o *object, desir
 	place := world.PlaceOf(o.Ref)
 	c.Follow(place, world.KindCluster.Subject(app.Cluster))
 	if live := c.World.Places[place].Current(); live != nil && !live.GetGone() && live.GetResourceVersion() != k.Version {
-		k.noteOwners(live, app.Sync.Running() || app.Sync != nil && live.Last.Time.Sub(app.Sync.Last.Time) < lag)
+		k.noteOwners(live)
 	}
+	k.noteLosses(app.Sync)
 	if diff := app.Diffs[place]; diff != nil && diff.First.ID != k.Diff {
 		if k.Desired == desired {
 			k.noteRenders(diff)
@@ -60,18 +64,18 @@ func (k *clues) gather(c *rule.Context, app *world.Application, o *object, desir
 }
 
 // noteOwners looks for a tug of war. That a manager owns a field proves nothing, and nor does its losing it once.
-func (k *clues) noteOwners(live *world.Object, syncing bool) {
+func (k *clues) noteOwners(live *world.Object) {
 	var owned []field
 	for _, owner := range live.GetFieldOwners() {
 		for _, path := range owner.GetFields() {
 			owned = append(owned, field{owner.GetManager(), path})
 		}
 	}
-	for _, f := range k.Owned {
-		kept := slices.ContainsFunc(owned, func(other field) bool { return other.Path.GetJq() == f.Path.GetJq() })
-		if syncing && !kept && len(k.Lost) < maxObjects && !slices.ContainsFunc(k.Lost, f.is) {
-			k.Lost = append(k.Lost, f)
-		}
+	dropped := slices.DeleteFunc(k.Owned, func(f field) bool {
+		return slices.ContainsFunc(owned, func(other field) bool { return other.Path.GetJq() == f.Path.GetJq() })
+	})
+	if len(dropped) > 0 {
+		k.Dropped, k.DroppedAt = dropped, live.Last.Time
 	}
 	for _, f := range owned {
 		if slices.ContainsFunc(k.Lost, f.is) && !slices.ContainsFunc(k.Contested, f.is) {
@@ -79,6 +83,19 @@ func (k *clues) noteOwners(live *world.Object, syncing bool) {
 		}
 	}
 	k.Version, k.Owned = live.GetResourceVersion(), owned
+}
+
+// noteLosses puts the dropped fields down to a sync that ran at the time. Either watch may be the first to tell.
+func (k *clues) noteLosses(sync *world.Sync) {
+	if sync == nil || sync.Began.Time.Sub(k.DroppedAt) >= lag || !sync.Running() && k.DroppedAt.Sub(sync.Last.Time) >= lag {
+		return
+	}
+	for _, f := range k.Dropped {
+		if len(k.Lost) < maxObjects && !slices.ContainsFunc(k.Lost, f.is) {
+			k.Lost = append(k.Lost, f)
+		}
+	}
+	k.Dropped = nil
 }
 
 func (k *clues) noteRenders(diff *world.Diff) {

@@ -44,12 +44,16 @@ func again(s *Story, app *App, object *Object, outcome, pause string, times int)
 	}
 }
 
+func scale(object *Object) {
+	object.State.FieldOwners = []*v1.FieldOwner{{Manager: "kube-controller-manager", Subresource: "scale", Fields: []*v1.FieldPath{replicas}}}
+	object.Show()
+}
+
 // autoscale has a manager take the replicas every 15 s, and a self-heal take them back.
 func autoscale(s *Story, app *App, object *Object, outcome string, times int) {
 	for range times {
 		s.After("15s")
-		object.State.FieldOwners = []*v1.FieldOwner{{Manager: "kube-controller-manager", Subresource: "scale", Fields: []*v1.FieldPath{replicas}}}
-		object.Show()
+		scale(object)
 		app.Drifts(object)
 		heal := s.Sync(app, SelfHeal)
 		object.State.FieldOwners = nil
@@ -210,6 +214,26 @@ spec:
       - CreateNamespace=true
       - RespectIgnoreDifferences=true
 `}},
+		{Name: "the object's watch runs ahead of the Application's", Story: func(s *Story) {
+			app, object := shop(s, "apps/Deployment")
+			for range 3 {
+				s.After("15s")
+				scale(object)
+				object.State.FieldOwners = nil
+				object.Show()
+				again(s, app, object, "configured", "1s", 1)
+			}
+		}, Want: []string{"48s" + opened + "field-conflict warning proven x3"}},
+		{Name: "look-alike: a manager lets go of a field and takes it again, between the syncs", Story: func(s *Story) {
+			app, object := shop(s, "apps/Deployment")
+			for range 3 {
+				s.After("15s")
+				scale(object)
+				object.State.FieldOwners = nil
+				object.Show()
+				again(s, app, object, "configured", "15s", 1)
+			}
+		}, Want: []string{"1m30s" + opened + "unknown warning proven x3"}},
 		{Name: "commits between its turns do not end it", Story: func(s *Story) {
 			app, object := shop(s, "apps/Deployment")
 			autoscale(s, app, object, "configured", 3)
