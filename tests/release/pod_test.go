@@ -78,11 +78,15 @@ func TestTheDefaultPodPassesItsProbesAndTheManualsChecks(t *testing.T) {
 
 	var printed string
 	for _, words := range podCommands(t, read(t, inRepository("docs/install.md")), objects) {
-		stdout, err := output(command(append(env, "SYNCSLEUTH_NATS_URL=nats://"+nats), binary(t), words[1:]...))
-		require.NoError(t, err)
-		printed += stdout
+		// The watcher's first heartbeat can come a moment after the pod is ready.
+		cluster.Eventually(t, func() error {
+			stdout, err := output(command(append(env, "SYNCSLEUTH_NATS_URL=nats://"+nats), binary(t), words[1:]...))
+			if err == nil {
+				printed += stdout
+			}
+			return err
+		})
 	}
-	t.Log(printed)
 	assert.Contains(t, printed, "knows this caller as system:serviceaccount:syncsleuth:syncsleuth")
 	assert.Contains(t, printed, "\n0 failures")
 	assert.True(t, slices.ContainsFunc(slack.Messages("alerts"), func(m slacktest.Message) bool { return strings.Contains(m.Visible, "This is a test") }))
