@@ -40,8 +40,8 @@ func (s *feed) kubeconfig() string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: feed, contexts: [{name: feed, context: {cluster: feed}}], clusters: [{name: feed, cluster: {server: %q}}]}`, s.URL)
 }
 
-func (s *feed) send(c change) {
-	s.watches[c.resource] <- fmt.Appendf(nil, `{"type":%q,"object":%s}`+"\n", c.kind, c.raw)
+func watchLine(c change) []byte {
+	return fmt.Appendf(nil, `{"type":%q,"object":%s}`+"\n", c.kind, c.raw)
 }
 
 func (s *feed) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,6 +50,21 @@ func eventsPerChange(t *testing.T, s shape) float64 {
 	return float64(events) / changes
 }
 
+// prepare writes the changes beforehand, as the baseline's are, so that the generator takes no more of the cores from
+// one than from the other. It returns when the first is due.
+func prepare(t *testing.T, f *fleet, rate float64, lasts time.Duration) []change {
+	start := time.Now().Add(lasts / 3)
+	changes := make([]change, int(rate*lasts.Seconds()))
+	for n := range changes {
+		changes[n] = f.next(due(start, rate, n))
+		changes[n].raw = watchLine(changes[n])
+	}
+	runtime.GC()
+	require.Positive(t, time.Until(start), "the machine is too busy to measure on")
+	time.Sleep(time.Until(start))
+	return changes
+}
+
 // pipelineDelays measures from just before a change is written to the watch, so it includes the watcher's parsing.
 func pipelineDelays(t *testing.T, s shape, lasts time.Duration) []time.Duration {
 	rate := eventsPerSecond / eventsPerChange(t, s)
@@ -56,6 +72,7 @@ func pipelineDelays(t *testing.T, s shape, lasts time.Duration) []time.Duration 
 	watches := newFeed(t, f)
 	services := r.services(r.Write("kubeconfig", watches.kubeconfig()), hook.URL)
 	defer r.stop(services...)
+	changes := prepare(t, f, rate, lasts)
 
 	all := append(slices.Clone(services), r.nats)
 	var cpu []time.Duration
@@ -63,14 +80,14 @@ func pipelineDelays(t *testing.T, s shape, lasts time.Duration) []time.Duration 
 		cpu = append(cpu, cpuTime(t, p))
 	}
 	stored, killed := r.streamState(event.ActivityStream).LastSeq, map[string]bool{}
-	pace(rate, lasts, func(int) {
-		c := f.next(time.Now())
+	pace(rate, lasts, func(n int) {
+		c := changes[n]
 		// A second kill by one Application would only update its finding.
 		if c.proves != "" && !killed[c.proves] {
 			killed[c.proves] = true
 			hook.expect(c.proves, time.Now())
 		}
-		watches.send(c)
+		watches.watches[c.resource] <- c.raw
 	})
 	stored = r.streamState(event.ActivityStream).LastSeq - stored
 	for i, name := range []string{"watcher", "analyzer", "notifier", "NATS"} {

@@ -24,9 +24,10 @@ import (
 )
 
 var (
-	scale    = flag.Float64("scale", 1, "multiply the fleet and the amount of work by this")
-	rounds   = flag.Int("rounds", 3, "how often to measure the throughput, of which the median counts")
-	profiles = flag.String("profiles", "", "write each service's CPU and heap profile to this directory; the memory figures are then too high")
+	scale       = flag.Float64("scale", 1, "multiply the fleet and the amount of work by this")
+	rounds      = flag.Int("rounds", 3, "how often to measure the throughput, of which the median counts")
+	environment = flag.String("env", "", "set these variables for each service, such as \"GOGC=200 GOMAXPROCS=1\"")
+	profiles    = flag.String("profiles", "", "write each service's CPU and heap profile to this directory; the memory figures are then too high")
 )
 
 func scaled(n int) int { return max(int(float64(n)**scale), 1) }

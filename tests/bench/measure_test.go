@@ -115,7 +115,11 @@ func spread(samples []time.Duration) string {
 func pace(rate float64, lasts time.Duration, step func(n int)) {
 	began := time.Now()
 	for n := range int(rate * lasts.Seconds()) {
-		time.Sleep(time.Until(began.Add(time.Duration(float64(n) / rate * float64(time.Second)))))
+		time.Sleep(time.Until(due(began, rate, n)))
 		step(n)
 	}
+}
+
+func due(began time.Time, rate float64, n int) time.Time {
+	return began.Add(time.Duration(float64(n) / rate * float64(time.Second)))
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -55,6 +56,7 @@ func (r *rig) service(name string, args ...string) *cluster.Process {
 	if *profiles != "" {
 		command = asRole(r.t, name, "profile", append([]string{profilePath(r.t, name)}, command.Args...)...)
 	}
+	command.Env = append(command.Env, strings.Fields(*environment)...)
 	return r.Start(command)
 }
 
