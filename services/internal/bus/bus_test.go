@@ -129,6 +129,26 @@ func TestPublisherAndFollowerRideOutARestart(t *testing.T) {
 	assert.Equal(t, stored(t, b), got)
 }
 
+func TestReadEndsWhenWhatWasPendingIsPurged(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t)
+	events, _ := facts(0, 2500) // more than a reader fetches ahead
+	require.NoError(t, b.PublishAll(t.Context(), events))
+	stream, err := b.JS.Stream(t.Context(), event.ActivityStream)
+	require.NoError(t, err)
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	read := 0
+	require.NoError(t, b.Read(ctx, event.ActivityStream, "", time.Time{}, func(event.Event) error {
+		if read++; read == 1 {
+			return stream.Purge(ctx)
+		}
+		return nil
+	}))
+	assert.Less(t, read, len(events))
+}
+
 func TestEnsureStreamKeepsAnOperatorsLimitsAndRefusesANewerFormat(t *testing.T) {
 	t.Parallel()
 	b := bustest.Start(t)

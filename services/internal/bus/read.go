@@ -98,6 +98,8 @@ const (
 	prefetch = 1024
 	// pullHeartbeat is how often an idle server shows that the consumer lives. Two missed ones replace it.
 	pullHeartbeat = time.Second
+	// overdueAfter is how long a pending message may take. It never comes if it was purged or has aged out meanwhile.
+	overdueAfter = 3 * pullHeartbeat
 )
 
 // Cursor reads a stream in order, without acknowledgements, each message once. It is an ordered consumer whose
@@ -110,6 +112,8 @@ type Cursor struct {
 	// delivered counts this consumer's messages. A jump means that one was lost on the way.
 	delivered uint64
 	pending   uint64
+	// overdue ends the wait for a pending message, so that a new consumer counts them again.
+	overdue *time.Timer
 
 	// Reopened, if set, is called before the consumer is replaced, with the last sequence read. Its error ends Next.
 	Reopened func(ctx context.Context, after uint64) error
@@ -148,7 +152,12 @@ func (c *Cursor) open(ctx context.Context) error {
 		c.consumer, c.delivered, c.pending = consumer.CachedInfo().Name, 0, consumer.CachedInfo().NumPending
 		c.messages, err = consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullHeartbeat(pullHeartbeat),
 			jetstream.WithMessagesErrOnMissingHeartbeat(true))
-		return err
+		if err != nil {
+			return err
+		}
+		c.overdue = time.AfterFunc(overdueAfter, c.messages.Stop)
+		c.overdue.Stop()
+		return nil
 	})
 }
 
@@ -177,6 +186,10 @@ func (c *Cursor) Next(ctx context.Context) (Stored, error) {
 }
 
 func (c *Cursor) next(ctx context.Context) (Stored, error) {
+	if c.pending > 0 {
+		c.overdue.Reset(overdueAfter)
+		defer c.overdue.Stop()
+	}
 	msg, err := c.messages.Next(jetstream.NextContext(ctx))
 	if err != nil {
 		return Stored{}, err
