@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 // Suite is a package of tests that run the syncsleuth binary against one cluster.
@@ -70,8 +71,8 @@ func (s Suite) run(ctx context.Context, m *testing.M, c *Cluster, binary string)
 // BuildBinary builds syncsleuth into a folder, and returns its path.
 func BuildBinary(ctx context.Context, dir string) (string, error) {
 	path := filepath.Join(dir, "syncsleuth")
-	build := exec.CommandContext(ctx, "go", "build", "-o", path, "./services/syncsleuth")
-	build.Dir = RepositoryRoot()
+	build := exec.CommandContext(ctx, "go", "build", "-ldflags", "-s -w", "-o", path, "./services/syncsleuth")
+	build.Dir, build.WaitDelay = RepositoryRoot(), time.Second
 	_, err := output(build)
 	return path, err
 }

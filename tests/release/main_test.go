@@ -34,9 +34,7 @@ var (
 		return err
 	})
 	buildBinary = sync.OnceValues(func() (string, error) {
-		path := filepath.Join(scratch, "bin", "syncsleuth")
-		_, err := output(command(nil, "go", "build", "-o", path, "./services/syncsleuth"))
-		return path, err
+		return cluster.BuildBinary(context.Background(), filepath.Join(scratch, "bin"))
 	})
 )
 

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -23,16 +22,10 @@ import (
 var (
 	scratch string
 	build   = sync.OnceValues(func() (string, error) {
-		path := filepath.Join(scratch, "syncsleuth")
 		// With a cold cache, this compiles everything.
 		ctx, cancel := context.WithTimeout(context.Background(), 2*cluster.Patience)
 		defer cancel()
-		cmd := exec.CommandContext(ctx, "go", "build", "-ldflags", "-s -w", "-o", path, "./services/syncsleuth")
-		cmd.Dir, cmd.WaitDelay = cluster.RepositoryRoot(), time.Second
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("build syncsleuth: %w\n%s", errors.Join(err, ctx.Err()), out)
-		}
-		return path, nil
+		return cluster.BuildBinary(ctx, scratch)
 	})
 )
 
