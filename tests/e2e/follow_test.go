@@ -23,7 +23,7 @@ const (
 	runNotFound = 5
 )
 
-// This test runs alone. Without the audit log, `follow` blames Argo CD only if that reports the prune within 15 s, and
+// This test runs alone. Without the audit log, `follow` blames Argo CD only if that reports the prune within 30 s, and
 // on a saturated machine it can take longer.
 func TestFollowARunThatIsPrunedMidStep(t *testing.T) {
 	s := testCluster.NewScenario(t, "shipping")

@@ -31,7 +31,8 @@ func newSilenceAddCommand(g *globals) *cobra.Command {
 		Use:   "add MATCHER... --reason TEXT",
 		Short: "Add a silence",
 		Long: `Hold back new messages about the findings that meet every matcher. What was already sent is still
-kept up to date and resolved. A finding that is still open when the silence ends goes out then.
+kept up to date and resolved, but a firing Alertmanager alert ends. A finding that is still open when
+the silence ends goes out then.
 
 ` + matchersHelp + ` Values may hold * and ?. A key given twice matches either value.`,
 		Example: "  syncsleuth silence add rule=sync-loop application=billing --for 2d --reason 'fix in review'",

@@ -81,7 +81,7 @@ func (c *Client) Ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if _, err := c.read(ctx, "/version", nil, acceptJSON); err != nil && !Forbidden(err) {
-		return fmt.Errorf("reach the API server at %s: %w", c.base.Redacted(), err)
+		return fmt.Errorf("cannot reach the API server at %s: %w", c.base.Redacted(), err)
 	}
 	return nil
 }
