@@ -16,7 +16,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/fold"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 // transferLimit bounds the upload or download of one checkpoint.
@@ -73,7 +73,7 @@ func (p *partition) download(ctx context.Context, object string) (state []byte, 
 			mendStores(ctx, p.Bus, err)
 			return state, err
 		}
-		if !bus.Sleep(ctx, p.Intervals.Round) {
+		if !ctxtime.Sleep(ctx, p.Intervals.Round) {
 			return nil, ctx.Err()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 const (
@@ -137,7 +138,7 @@ func (l *lease) check(ctx context.Context) error {
 }
 
 func (l *lease) keep(ctx context.Context, every time.Duration) error {
-	for bus.Sleep(ctx, every) {
+	for ctxtime.Sleep(ctx, every) {
 		if err := l.renew(ctx); err != nil {
 			return err
 		}

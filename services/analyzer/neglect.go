@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 // neglectRounds is how often a replica looks for partitions that nobody analyzes.
@@ -19,7 +19,7 @@ const neglectRounds = 30
 // never made.
 func (r *replica) warnOfNeglect(ctx context.Context) {
 	partitionsNeglected.WithLabelValues()
-	for bus.Sleep(ctx, neglectRounds*r.Intervals.Round) {
+	for ctxtime.Sleep(ctx, neglectRounds*r.Intervals.Round) {
 		stream, err := r.Bus.JS.Stream(ctx, event.ActivityStream)
 		if err != nil {
 			continue

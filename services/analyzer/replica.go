@@ -10,6 +10,7 @@ import (
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 // unclaimedRounds is how long a replica that has its share leaves a free partition to the others.
@@ -60,7 +61,7 @@ func (r *replica) run(ctx context.Context) (err error) {
 	for {
 		if err := r.round(ctx); errors.Is(err, errUnclaimed) {
 			// Owning nothing must not pass for being ready, or drained.
-			bus.Sleep(ctx, r.Intervals.Round)
+			ctxtime.Sleep(ctx, r.Intervals.Round)
 			continue
 		} else if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/fold"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 // The fold reads neither the configuration nor a clock. Both reach it through the stream, from here.
@@ -49,7 +50,7 @@ func (p *partition) applyFirstSettings(ctx context.Context) error {
 }
 
 func (p *partition) tick(ctx context.Context) error {
-	for bus.Sleep(ctx, p.Intervals.Tick) {
+	for ctxtime.Sleep(ctx, p.Intervals.Tick) {
 		if err := p.lease.check(ctx); err != nil {
 			return err
 		}

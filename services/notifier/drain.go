@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 	"github.com/syncsleuth/syncsleuth/services/notifier/queue"
 )
@@ -36,7 +36,7 @@ func (s *session) drain(ctx context.Context) error {
 		return !status.Idle && status.Failing < s.Timing.scale(drainPatience)
 	}
 	for !empty && s.taken.Load() < last || slices.ContainsFunc(s.allQueues(), busy) {
-		if !bus.Sleep(ctx, drainPoll) {
+		if !ctxtime.Sleep(ctx, drainPoll) {
 			return nil
 		}
 	}

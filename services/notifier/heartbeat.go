@@ -12,6 +12,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/notifier/send"
 )
 
@@ -34,7 +35,7 @@ func (s *session) beat(ctx context.Context) error {
 		return nil
 	}
 	interval := s.Timing.scale(settings.Interval.Or(defaultHeartbeat))
-	for bus.Sleep(ctx, interval) {
+	for ctxtime.Sleep(ctx, interval) {
 		if err := s.alive(ctx); err != nil && ctx.Err() == nil {
 			slog.WarnContext(ctx, "withheld the heartbeat", "reason", err)
 		} else if err := s.layout.client.Call(ctx, send.Request{Method: http.MethodGet, Address: settings.Address}); err != nil && ctx.Err() == nil {

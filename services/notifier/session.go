@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/notifier/queue"
 	"github.com/syncsleuth/syncsleuth/services/notifier/send"
 	"github.com/syncsleuth/syncsleuth/services/notifier/silence"
@@ -182,7 +182,7 @@ func (s *session) keepStored(ctx context.Context) error {
 			return nil
 		case <-s.dirty:
 		}
-		if !bus.Sleep(ctx, flushDelay) {
+		if !ctxtime.Sleep(ctx, flushDelay) {
 			return nil
 		}
 		if err := s.flush(ctx); err != nil {
@@ -215,7 +215,7 @@ func (s *session) flush(ctx context.Context) error {
 func (s *session) tidy(ctx context.Context) error {
 	watched.Store(s)
 	defer watched.CompareAndSwap(s, nil)
-	for bus.Sleep(ctx, s.Timing.scale(tidyInterval)) {
+	for ctxtime.Sleep(ctx, s.Timing.scale(tidyInterval)) {
 		for _, q := range s.allQueues() {
 			q.Tidy()
 		}

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
-	"github.com/syncsleuth/syncsleuth/services/watcher/kube"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 const (
@@ -92,7 +92,7 @@ func (o *outbox) pace(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, maxPace)
 	defer cancel()
 	for waiting := true; waiting && o.used.Load() > paceBytes; {
-		waiting = kube.Sleep(ctx, 5*time.Millisecond)
+		waiting = ctxtime.Sleep(ctx, 5*time.Millisecond)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
-	"github.com/syncsleuth/syncsleuth/services/watcher/kube"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 	"github.com/syncsleuth/syncsleuth/services/watcher/recording"
 )
@@ -57,7 +57,7 @@ func play(ctx context.Context, opts Options) error {
 
 	slog.InfoContext(ctx, "played the recording")
 	quiet := observe.Emitter{Partition: opts.Partition, Cluster: opts.Cluster}
-	for kube.Sleep(ctx, lingerEvery) {
+	for ctxtime.Sleep(ctx, lingerEvery) {
 		now := time.Now()
 		quiet.EmitKeyed(now, event.SourceReported, &v1.Heartbeat{Synced: true}, now.Format(time.RFC3339Nano))
 		out.add(quiet.Take())

@@ -11,7 +11,7 @@ import (
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
-	"github.com/syncsleuth/syncsleuth/services/watcher/kube"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 const (
@@ -72,7 +72,7 @@ func keepStated(ctx context.Context, opts Options, restate func()) {
 				restate()
 			}
 		}
-		if !kube.Sleep(ctx, checkEvery) {
+		if !ctxtime.Sleep(ctx, checkEvery) {
 			return
 		}
 		if now := day(); !now.Equal(today) {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 const (
@@ -41,7 +43,7 @@ func (b *Bus) Retry(ctx context.Context, what string, try func(context.Context) 
 			complained = time.Now()
 			slog.WarnContext(ctx, "cannot "+what+", retrying", "error", err)
 		}
-		if !Sleep(ctx, pause) {
+		if !ctxtime.Sleep(ctx, pause) {
 			return fmt.Errorf("cannot %s: %w (last error: %w)", what, ctx.Err(), err)
 		}
 	}
@@ -58,14 +60,4 @@ func explain(err error) error {
 		return fmt.Errorf("%w: JetStream has no leader, or this user lacks a permission", err)
 	}
 	return err
-}
-
-// Sleep reports whether the time passed before ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/notifier/send"
 )
 
@@ -124,7 +124,7 @@ func (c *chat) run(ctx, work context.Context) error {
 		select {
 		case <-ctx.Done():
 		case <-c.wake:
-			bus.Sleep(ctx, c.breather())
+			ctxtime.Sleep(ctx, c.breather())
 		case <-time.After(time.Until(wakeAt)):
 		}
 	}

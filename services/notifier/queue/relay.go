@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/notifier/send"
 )
 
@@ -44,7 +44,7 @@ func (r *relay) run(ctx, work context.Context) {
 			for d := r.take(ctx); d != nil; d = r.take(ctx) {
 				if failed := r.deliver(work, d); failed {
 					// This bounds the requests to a dead receiver, however many deliveries wait for it.
-					bus.Sleep(ctx, r.backoff(1))
+					ctxtime.Sleep(ctx, r.backoff(1))
 				}
 			}
 		})
@@ -69,7 +69,7 @@ func (r *relay) take(ctx context.Context) *Delivery {
 			return d
 		}
 		r.mu.Unlock()
-		if bus.Sleep(ctx, pause); waiting == 0 {
+		if ctxtime.Sleep(ctx, pause); waiting == 0 {
 			select {
 			case <-ctx.Done():
 			case <-r.wake:
@@ -129,7 +129,7 @@ func (r *relay) release(d *Delivery) {
 }
 
 func (r *relay) refresh(ctx context.Context, refresher send.Refresher) {
-	for ; r.shared.Await(ctx) == nil; bus.Sleep(ctx, r.shared.scale(refreshInterval)) {
+	for ; r.shared.Await(ctx) == nil; ctxtime.Sleep(ctx, r.shared.scale(refreshInterval)) {
 		r.sending.Lock()
 		if reminders := r.reminders(); len(reminders) > 0 {
 			_ = r.attempt(ctx, "refresh", nil, func(ctx context.Context) error { return refresher.Refresh(ctx, reminders) })

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 // DefaultLease is how long a standby waits for a silent leader.
@@ -59,7 +59,7 @@ func Acquire(ctx context.Context, kv jetstream.KeyValue, length time.Duration) (
 				slog.WarnContext(ctx, "cannot take the notifier's lease, retrying", "error", err)
 			}
 		}
-		if !bus.Sleep(ctx, length/(2*renewals)) {
+		if !ctxtime.Sleep(ctx, length/(2*renewals)) {
 			return nil, ctx.Err()
 		}
 	}
@@ -69,7 +69,7 @@ func Acquire(ctx context.Context, kv jetstream.KeyValue, length time.Duration) (
 // While NATS is away it only keeps trying: if the next renewal succeeds, nobody led in between.
 func (l *Lease) Keep(ctx context.Context) error {
 	detached := context.WithoutCancel(ctx)
-	for bus.Sleep(ctx, l.length/renewals) {
+	for ctxtime.Sleep(ctx, l.length/renewals) {
 		if err := l.write(detached, l.holder); err == nil {
 			continue
 		}
@@ -98,7 +98,7 @@ func (l *Lease) Check() error {
 // Await waits until Check passes.
 func (l *Lease) Await(ctx context.Context) error {
 	for l.Check() != nil {
-		if !bus.Sleep(ctx, l.length/(10*renewals)) {
+		if !ctxtime.Sleep(ctx, l.length/(10*renewals)) {
 			break
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/fold"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/rules"
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/locate"
 	"github.com/syncsleuth/syncsleuth/services/watcher"
 	"github.com/syncsleuth/syncsleuth/services/watcher/argocd"
@@ -65,7 +65,7 @@ func (c Cluster) Source(opts Options) Source {
 			if time.Now().After(deadline) {
 				return c.remains(ctx, opts.Ref, emit)
 			}
-			if !bus.Sleep(ctx, lookEvery) {
+			if !ctxtime.Sleep(ctx, lookEvery) {
 				return ctx.Err()
 			}
 		}

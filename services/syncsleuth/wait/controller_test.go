@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 // model is one ApplicationSet and a controller that takes the steps of Argo CD's, in its order, on a fake clock. It
@@ -272,7 +272,7 @@ func (m *model) followApplications(ctx context.Context, namespace string, done f
 		if m.cutsWatches {
 			return nil
 		}
-		bus.Sleep(ctx, time.Second)
+		ctxtime.Sleep(ctx, time.Second)
 	}
 	return ctx.Err()
 }

@@ -7,7 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 const (
@@ -73,7 +73,7 @@ func (t *tracker) advance(ctx context.Context, c cluster, slice time.Duration) e
 	}
 	if !t.pending {
 		if t.answered = false; t.passes >= eagerPasses {
-			bus.Sleep(ctx, slice)
+			ctxtime.Sleep(ctx, slice)
 		}
 		if err := t.ask(ctx, c); err != nil {
 			return err
@@ -81,7 +81,7 @@ func (t *tracker) advance(ctx context.Context, c cluster, slice time.Duration) e
 	}
 	if !t.pending {
 		if t.state != "" {
-			bus.Sleep(ctx, slice)
+			ctxtime.Sleep(ctx, slice)
 		}
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 // The ways in which a wait fails, other than by an error of the API server.
@@ -95,7 +95,7 @@ func run(ctx context.Context, c cluster, opts Options) ([]Result, error) {
 				t.restart()
 				t.say("the API server does not answer: %v", err)
 			}
-			bus.Sleep(ctx, pace)
+			ctxtime.Sleep(ctx, pace)
 		}
 	}
 }
@@ -114,7 +114,7 @@ func (w *waiter) attempt(ctx context.Context) (bool, error) {
 			return false, err
 		} else if !same {
 			// Behind a proxy that cuts every watch, the Applications would be listed without a pause.
-			bus.Sleep(ctx, w.slice)
+			ctxtime.Sleep(ctx, w.slice)
 			return false, nil
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
 
 const (
@@ -44,7 +46,7 @@ func (s *Source) deliver(c change) {
 
 func (s *Source) catchUp(ctx context.Context) {
 	held := 0
-	for lulls, growing := 0, true; growing && lulls < maxBacklogLulls && Sleep(ctx, backlogLull); lulls++ {
+	for lulls, growing := 0, true; growing && lulls < maxBacklogLulls && ctxtime.Sleep(ctx, backlogLull); lulls++ {
 		s.locked(func() {
 			if growing = s.backlog != nil && len(s.backlog.changes) > held; growing {
 				held = len(s.backlog.changes)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 )
 
@@ -49,7 +50,7 @@ func (w *watch) resume(beat *v1.Heartbeat, at time.Time) {
 // expire gives up the cursor. No change is lost if a replica has got further meanwhile.
 func (w *watch) expire(ctx context.Context) {
 	relists.WithLabelValues(w.target.Plural()).Inc()
-	Sleep(ctx, min(time.Duration(w.expiries/2)*faultPause, maxExpiryPause))
+	ctxtime.Sleep(ctx, min(time.Duration(w.expiries/2)*faultPause, maxExpiryPause))
 	w.expiries++
 	restarted := w.need == listKnown
 	w.need = listNow

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 )
 
@@ -129,12 +130,12 @@ func (s *Source) awaitServer(ctx context.Context) bool {
 				w.setState(v1.WatchState_WATCH_STATE_FAILING, err.Error())
 			}
 		})
-		Sleep(ctx, time.Second)
+		ctxtime.Sleep(ctx, time.Second)
 	}
 }
 
 func (s *Source) keepTime(ctx context.Context) {
-	for n := 1; Sleep(ctx, bookmarkEvery); n++ {
+	for n := 1; ctxtime.Sleep(ctx, bookmarkEvery); n++ {
 		if n%heartbeatEvery == 0 {
 			s.locked(s.heartbeat)
 		} else {
@@ -155,14 +156,4 @@ func (s *Source) heartbeat() {
 		beat.Watches = append(beat.Watches, w.describe())
 	}
 	s.handle(&observe.Input{Type: observe.Bookmark, Marker: beat})
-}
-
-// Sleep waits, and reports whether ctx outlasted the wait.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

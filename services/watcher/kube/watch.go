@@ -9,6 +9,7 @@ import (
 	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/internal/redact"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 )
@@ -74,7 +75,7 @@ func (w *watch) run(ctx context.Context) {
 		if err == nil {
 			err = w.follow(ctx)
 		}
-		Sleep(ctx, w.report(ctx, err)-time.Since(began))
+		ctxtime.Sleep(ctx, w.report(ctx, err)-time.Since(began))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/watcher/kube"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 )
@@ -166,7 +167,7 @@ func keepWatching(ctx context.Context, client *kube.Client, target kube.Target, 
 			slog.DebugContext(ctx, "cannot watch "+target.String(), "error", err)
 			pause = refusalPause
 		}
-		if !kube.Sleep(ctx, pause) {
+		if !ctxtime.Sleep(ctx, pause) {
 			return
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/watcher/kube"
 	"github.com/syncsleuth/syncsleuth/services/watcher/observe"
 	"github.com/syncsleuth/syncsleuth/services/watcher/openapi"
@@ -76,7 +77,7 @@ func FollowSchema(ctx context.Context, client *kube.Client, watchAPIServices boo
 		case <-time.After(pause):
 		case <-changed:
 			pause = firstSchemaPause
-			kube.Sleep(ctx, pause)
+			ctxtime.Sleep(ctx, pause)
 		}
 	}
 }
