@@ -15,10 +15,11 @@ data:
       syncsleuth:
         method: POST
         body: '{{ toJson .app }}'
-  # The stock triggers fire once for each revision, which would hide a sync loop.
+  # The stock triggers fire once for each revision, which would hide a sync loop. An operation has no id and its times
+  # are whole seconds, so its size tells it from another that finished in the same second.
   trigger.syncsleuth: |
     - when: app.status.operationState != nil and app.status.operationState.phase in ['Succeeded', 'Failed', 'Error']
-      oncePer: app.status.operationState.finishedAt
+      oncePer: '[app.status.operationState.finishedAt, len(toJSON(app.status.operationState))]'
       send: [syncsleuth]
     - when: app.status.sync.status == 'Synced'
       send: [syncsleuth]

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -44,6 +45,9 @@ func TestArgoCDNotificationsConvictASync(t *testing.T) {
 	t.Cleanup(controller.Kill)
 
 	app := scenario.Deploy(cluster.Manual)
+	// Two syncs within one second have the same times. A machine that is fast enough starts both in the next.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+	app.Sync("ana", "{}")
 	scenario.Apply(cluster.Job{Name: "smoke", Labels: app.Tracking()}.YAML())
 	scenario.WaitRunning("smoke", "main")
 	app.Sync("ana", "{prune: true}")

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 )
 
@@ -33,7 +35,16 @@ func (s *Sync) Running() bool {
 func (s *Sync) covers(state *v1.Sync) bool {
 	return s != nil && (state.GetResourceVersion() < s.GetResourceVersion() ||
 		state.GetResourceVersion() == s.GetResourceVersion() && (!s.Running() || state.GetFinishedAt() == nil) ||
-		state.GetListed() && state.GetId() == s.GetId() && !s.Running())
+		state.GetListed() && !s.Running() && s.endedAs(state))
+}
+
+// endedAs reports whether a listed state is this finished operation again. Its id does not tell: only a watcher that
+// saw each of the operations that began in one second can number them. One that failed may list the last one's results.
+func (s *Sync) endedAs(state *v1.Sync) bool {
+	same := func(a, b *v1.ResourceResult) bool { return sameResource(a, b) }
+	return state.GetPhase() == s.GetPhase() &&
+		proto.Equal(state.GetStartedAt(), s.GetStartedAt()) && proto.Equal(state.GetFinishedAt(), s.GetFinishedAt()) &&
+		(s.GetPhase() != "Succeeded" || slices.EqualFunc(s.Prunes(), (&Sync{Sync: state}).Prunes(), same))
 }
 
 // end is Argo CD's stamp of when the operation finished or, while it runs, when it last reported.
@@ -133,7 +144,7 @@ func (w *World) applySync(cluster string, state *v1.Sync, fact Fact) {
 	if app == nil || app.Sync.covers(state) || ref.GetUid() != "" && ref.GetUid() != app.State.GetObject().GetRef().GetUid() {
 		return
 	}
-	if app.Sync == nil || app.Sync.GetId() != state.GetId() {
+	if app.Sync == nil || app.Sync.GetId() != state.GetId() || state.GetListed() && !app.Sync.Running() {
 		app.Sync = w.begin(app, state, fact)
 	}
 	state.Application, state.Destination, state.Images, state.Selected = nil, nil, nil, nil // The Application has these, or no rule reads them.

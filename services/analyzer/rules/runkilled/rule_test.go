@@ -60,6 +60,23 @@ func TestWhoEndedTheRun(t *testing.T) {
 			sync.State.Phase, sync.State.FinishedAt = "Succeeded", s.Stamp(Hub)
 			s.Emit(Hub, event.SyncFinished, sync.State)
 		}, Want: []string{"5s opened " + killed}},
+		{Name: "only a list shows the sync, which began in the same second as the last and so has its id", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
+			first := s.At("5s").Sync(shop, Manual)
+			first.Succeeds()
+			first.Prunes(s.Run("smoke-1", Labelled(shop))).Relist(shop)
+		}, Want: []string{"5s opened " + killed}},
+		{Name: "a new watcher lists the sync under another id", Story: func(s *Story) {
+			shop := s.App("shop", SelfHealing)
+			job := s.Run("smoke-1", Labelled(shop))
+			sync := s.At("5s").Sync(shop, SelfHeal).Prunes(job)
+			sync.Succeeds()
+			job.Delete()
+			s.At("6s").Run("smoke-1", Labelled(shop)).DeleteInForeground()
+			sync.State.Id = "the first of its second"
+			sync.Relist(shop)
+			s.Until("1m")
+		}, Want: []string{"5s opened " + killed, "21s opened " + deleted}},
 		{Name: "the risk was open first", Story: func(s *Story) {
 			shop := s.App("shop", SelfHealing)
 			job := s.Run("smoke-1", Labelled(shop))
