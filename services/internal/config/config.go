@@ -21,4 +21,6 @@ type Config struct {
 	Analyzer Analyzer `yaml:"analyzer" json:"analyzer,omitzero"`
 	// Notifier says who hears of which finding.
 	Notifier Notifier `yaml:"notifier" json:"notifier,omitzero"`
+	// Console says where the console is, and who may see what in it.
+	Console Console `yaml:"console" json:"console,omitzero"`
 }

@@ -42,6 +42,7 @@ func Lock(dir string) (release func(), err error) {
 	release = func() { _ = lock.Unlock() }
 	// A server that was killed leaves its address, where another server may listen by now.
 	_ = os.Remove(filepath.Join(dir, addressFile))
+	_ = os.Remove(filepath.Join(dir, consoleFile))
 	if err := checkFormat(filepath.Join(dir, formatFile)); err != nil {
 		release()
 		return nil, fmt.Errorf("data directory %s: %w", dir, err)
