@@ -23,7 +23,7 @@ import (
 const Bucket = "SYNCSLEUTH_COMMITS"
 
 const (
-	bucketBytes = 64 << 20
+	bucketBytes = 16 << 20
 	keptFor     = 90 * 24 * time.Hour
 
 	maxTitle = 200
