@@ -2,6 +2,7 @@
 package silence
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -27,7 +28,12 @@ const (
 	bucketBytes = 8 << 20
 	idLength    = 8
 	maxLength   = 366 * 24 * time.Hour
+	// keepEnded is how long a silence that someone ended stays on record.
+	keepEnded = 7 * 24 * time.Hour
 )
+
+// ErrNotInForce means that a silence does not exist, or is over.
+var ErrNotInForce = errors.New("no silence in force has the id")
 
 // Silence holds back the findings that it matches. Its JSON is a stored format.
 type Silence struct {
@@ -38,6 +44,8 @@ type Silence struct {
 	Author   string    `json:"author,omitempty"`
 	Created  time.Time `json:"created"`
 	Until    time.Time `json:"until"`
+	// EndedBy is who ended the silence early. Until is then when that was.
+	EndedBy string `json:"endedBy,omitempty"`
 
 	match config.Match
 }
@@ -85,6 +93,15 @@ func (set Set) Covering(f *v1.Finding, scope match.Scope) string {
 	return ""
 }
 
+// Get returns the silence with an id.
+func (set Set) Get(id string) (Silence, bool) {
+	i := slices.IndexFunc(set, func(s Silence) bool { return s.ID == id })
+	if i < 0 {
+		return Silence{}, false
+	}
+	return set[i], true
+}
+
 func open(ctx context.Context, b *bus.Bus) (jetstream.KeyValue, error) {
 	return b.KeyValue(ctx, jetstream.KeyValueConfig{
 		Bucket: Bucket, Description: "Silences, each until it expires",
@@ -92,7 +109,7 @@ func open(ctx context.Context, b *bus.Bus) (jetstream.KeyValue, error) {
 	})
 }
 
-// Add stores a silence.
+// Add stores a silence. If its id is taken, the error is jetstream.ErrKeyExists.
 func Add(ctx context.Context, b *bus.Bus, s Silence) error {
 	kv, err := open(ctx, b)
 	if err != nil {
@@ -109,19 +126,61 @@ func Add(ctx context.Context, b *bus.Bus, s Silence) error {
 }
 
 // Expire ends a silence now.
-func Expire(ctx context.Context, b *bus.Bus, id string) error {
+func Expire(ctx context.Context, b *bus.Bus, id string) error { return End(ctx, b, id, "unknown") }
+
+// End ends a silence now, and records who did.
+func End(ctx context.Context, b *bus.Bus, id, by string) error {
 	kv, err := open(ctx, b)
 	if err != nil {
 		return err
 	}
-	_, err = kv.Get(ctx, id)
+	entry, err := kv.Get(ctx, id)
 	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
-		return fmt.Errorf("no silence in force has the id %q", id)
+		return fmt.Errorf("%w %q", ErrNotInForce, id)
 	}
 	if err != nil {
 		return err
 	}
-	return kv.Purge(ctx, id, jetstream.PurgeTTL(kvrecord.MarkerTTL))
+	var s Silence
+	if _, err := (kvrecord.Record{Key: id, Value: entry.Value()}).Decode(&s); err != nil {
+		return err
+	}
+	if !s.inForce() {
+		return fmt.Errorf("%w %q", ErrNotInForce, id)
+	}
+	s.Until, s.EndedBy = time.Now().UTC(), cmp.Or(by, "unknown")
+	value, err := kvrecord.Encode(s)
+	if err != nil {
+		return err
+	}
+	// The key-value API gives a lifetime only to a new key.
+	if _, err := b.JS.Publish(ctx, kvrecord.Subject(Bucket, id), value, jetstream.WithMsgTTL(keepEnded)); err != nil {
+		return fmt.Errorf("end the silence: %w", err)
+	}
+	return nil
+}
+
+// inForce does not rely on Until alone, since whoever ended the silence may have a clock that is ahead.
+func (s Silence) inForce() bool { return s.EndedBy == "" && time.Now().Before(s.Until) }
+
+// Ended returns the silences that someone ended in the last week, in the order in which they were ended.
+func Ended(ctx context.Context, b *bus.Bus) ([]Silence, error) {
+	if _, err := open(ctx, b); err != nil {
+		return nil, err
+	}
+	var ended []Silence
+	err := kvrecord.Watch(ctx, b, Bucket, ">", bus.StopWhenCaughtUp, func(r kvrecord.Record) error {
+		if r.Deleted() {
+			return nil
+		}
+		var s Silence
+		ok, err := r.Decode(&s)
+		if ok && s.EndedBy != "" {
+			ended = append(ended, s)
+		}
+		return err
+	})
+	return ended, err
 }
 
 // List returns the silences in force.
@@ -161,7 +220,7 @@ func (set Set) with(r kvrecord.Record) (Set, error) {
 	}
 	var s Silence
 	ok, err := r.Decode(&s)
-	if !ok || len(s.Matchers) == 0 || time.Now().After(s.Until) {
+	if !ok || len(s.Matchers) == 0 || !s.inForce() {
 		return set, err
 	}
 	// A matcher that only a newer release knows must not widen the silence, so the whole of it is ignored.

@@ -131,7 +131,7 @@ func (x *messageIndex) pages(first *message) []*message {
 
 // totalsChanged reports whether the first page of a digest shows totals that are out of date.
 func (x *messageIndex) totalsChanged(tx delivery.Tx, first *message) bool {
-	return first.Totals != send.TotalsOf(findingsOf(tx, x.pages(first)...))
+	return first.Totals != send.TotalsOf(findingsOf(tx, x.pages(first)...), nil)
 }
 
 // deliveriesOf returns the deliveries of a message's entries, except for those that were forgotten.

@@ -47,7 +47,7 @@ func (x *messageIndex) snapshot(tx delivery.Tx, m *message) snapshot {
 		s.content.Digest = &send.Digest{Standing: m.Kind == standingDigest, Page: m.Page, Entries: findingsOf(tx, m)}
 		if m.Page == 1 {
 			s.content.Digest.All = findingsOf(tx, x.pages(m)...)
-			s.totals = send.TotalsOf(s.content.Digest.All)
+			s.totals = s.content.Digest.Totals()
 		}
 	case reply:
 	}

@@ -27,6 +27,11 @@ type LastSent struct {
 	Severity    v1.Severity   `json:"severity"`
 	Confidence  v1.Confidence `json:"confidence"`
 	Resolved    bool          `json:"resolved,omitempty"`
+	// Acknowledged and Silenced say what a Channel's message showed of the finding's Status. Status is a hash of all that
+	// it showed of it.
+	Acknowledged bool   `json:"acknowledged,omitempty"`
+	Silenced     bool   `json:"silenced,omitempty"`
+	Status       string `json:"status,omitempty"`
 }
 
 // AsSent returns what a destination knows once it has been sent the finding.

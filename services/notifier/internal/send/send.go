@@ -5,6 +5,8 @@ package send
 import (
 	"context"
 	"io"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -19,6 +21,16 @@ type Env struct {
 	// Client is nil if the destination is set up only to check its settings.
 	Client   *Client
 	Terminal io.Writer
+	// ConsoleURL is the console's public address, or empty.
+	ConsoleURL string
+}
+
+// PageURL returns the address of a finding's page, or "" if the console's address is not set.
+func (e Env) PageURL(finding string) string {
+	if e.ConsoleURL == "" {
+		return ""
+	}
+	return strings.TrimSuffix(e.ConsoleURL, "/") + "/findings/" + url.PathEscape(finding)
 }
 
 // Destination is a place that findings go to, and the way to reach it. It has either a Sender or a Channel.

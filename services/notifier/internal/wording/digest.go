@@ -41,7 +41,7 @@ func urgency(f *v1.Finding) v1.Severity {
 
 // Totals reads as "98 open (2 critical) · 2 resolved · 97 sync-failed · 3 sync-loop". Only a first page has totals.
 func Totals(d *send.Digest) string {
-	totals := send.TotalsOf(d.All)
+	totals := d.Totals()
 	parts := []string{fmt.Sprintf("%d open", totals.Open)}
 	if totals.Critical > 0 {
 		parts[0] += fmt.Sprintf(" (%d critical)", totals.Critical)
