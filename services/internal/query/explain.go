@@ -21,6 +21,19 @@ type NotFoundError struct {
 
 func (e NotFoundError) Error() string { return fmt.Sprintf("no %s is known as %q", e.Sought, e.Query) }
 
+// AmbiguousError means that a query matches several things.
+type AmbiguousError struct {
+	Query string
+	// Choices holds a query for each that matches it alone, sorted.
+	Choices []string
+}
+
+func (e AmbiguousError) Error() string {
+	const shown = 10
+	list := strings.Join(e.Choices[:min(len(e.Choices), shown)], ", ")
+	return fmt.Sprintf("%q fits %d things; choose one of %s", e.Query, len(e.Choices), list)
+}
+
 // minPrefix is the fewest leading characters that may stand for a whole id.
 const minPrefix = 4
 
@@ -70,14 +83,12 @@ func Explain(ctx context.Context, b *bus.Bus, query string, since time.Time) (*H
 }
 
 func ambiguous(query string, matches []*scope) error {
-	const shown = 10
 	var choices []string
 	for _, m := range matches {
 		choices = append(choices, m.exactQuery)
 	}
 	slices.Sort(choices)
-	list := strings.Join(choices[:min(len(choices), shown)], ", ")
-	return fmt.Errorf("%q fits %d things; choose one of %s", query, len(choices), list)
+	return AmbiguousError{Query: query, Choices: choices}
 }
 
 // search finds what a query may stand for. Each match is a scope.

@@ -18,6 +18,20 @@ type History struct {
 	States []State
 	// Commit is set for a commit.
 	Commit *Commit
+	// Input is what the rest was worked out from.
+	Input HistoryInput
+}
+
+// HistoryInput is the plain data from which NewHistory makes a History, so that one can be sent to another process.
+type HistoryInput struct {
+	Title string
+	// Events are those of the period. Earlier holds the Argo CD instances and, for an Application, the last event of each
+	// of its objects from before the period.
+	Events, Earlier []event.Event
+	// Namespace and Application are set for the history of an Application, and Commit for that of a commit.
+	Namespace, Application, Commit string
+	// LastHeard is the time of the last event from each cluster's watcher.
+	LastHeard map[string]time.Time
 }
 
 // IsCurrent reports whether an event is one of those that show the Application's state now.
@@ -35,35 +49,35 @@ func (h *History) Outcome(e event.Event) Outcome {
 	return h.Commit.outcomes[e.ID]
 }
 
-// history puts together what the scope has read.
-func (sc *scope) history() *History {
+// NewHistory works out a history from its input.
+func NewHistory(in HistoryInput) *History {
 	t := NewTimeline()
-	t.trackingLabels, t.commit = sc.trackingLabels, sc.commit
-	h := &History{Title: sc.title, Events: slices.Concat(sc.events, sc.findings), Timeline: t}
+	t.commit = in.Commit
+	h := &History{Title: in.Title, Events: slices.Clone(in.Events), Timeline: t, Input: in}
 	for _, e := range h.Events {
 		t.Add(e)
 	}
 	// Earlier events give the state from which the period starts, and are not a part of it.
 	first := t.first
-	for _, e := range sc.earlier {
+	for _, e := range in.Earlier {
 		t.Add(e)
 	}
 	t.first = first
 	if first.IsZero() {
 		t.first = time.Now()
 	}
-	if sc.commit != "" {
+	if in.Commit != "" {
 		h.Commit = t.commitResults()
 		h.Events = slices.DeleteFunc(h.Events, func(e event.Event) bool { return e.Finding() == nil && !h.Commit.covers(e) })
 	}
-	if sc.application != (namespacedName{}) {
-		h.States = t.states(sc.application)
+	if in.Application != "" {
+		h.States = t.states(namespacedName{in.Namespace, in.Application})
 	}
 	for i, s := range h.States {
-		h.States[i].LastHeard = sc.lastHeard[s.Cluster]
+		h.States[i].LastHeard = in.LastHeard[s.Cluster]
 	}
-	for _, e := range sc.earlier {
-		if h.IsCurrent(e) && !slices.ContainsFunc(sc.events, func(other event.Event) bool { return other.ID == e.ID }) {
+	for _, e := range in.Earlier {
+		if h.IsCurrent(e) && !slices.ContainsFunc(in.Events, func(other event.Event) bool { return other.ID == e.ID }) {
 			h.Events = append(h.Events, e)
 		}
 	}

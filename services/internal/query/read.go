@@ -21,6 +21,7 @@ func (sc *scope) read(ctx context.Context, b *bus.Bus) (*History, error) {
 	err := b.Read(ctx, event.ActivityStream, instances, time.Time{}, func(e event.Event) error {
 		instance, _ := e.Data.(*v1.Instance)
 		sc.trackingLabels.add(instance)
+		sc.earlier = append(sc.earlier, e)
 		return nil
 	})
 	if err != nil {
@@ -39,7 +40,10 @@ func (sc *scope) read(ctx context.Context, b *bus.Bus) (*History, error) {
 	if sc.commit != "" {
 		sc.findings = sc.findingsOfCommit()
 	}
-	return sc.history(), nil
+	return NewHistory(HistoryInput{
+		Title: sc.title, Events: slices.Concat(sc.events, sc.findings), Earlier: sc.earlier,
+		Namespace: sc.application.namespace, Application: sc.application.name, Commit: sc.commit, LastHeard: sc.lastHeard,
+	}), nil
 }
 
 // readPeriod reads the scope's period of one stream. It returns the id of the first event there, admitted or not.
