@@ -25,7 +25,7 @@ const Bucket = "SYNCSLEUTH_ACKS"
 const MaxNote = 500
 
 const (
-	bucketBytes = 64 << 20
+	bucketBytes = 16 << 20
 	keptFor     = 90 * 24 * time.Hour
 	maxName     = 200
 	// maxRequests is how many request ids a finding's record remembers.

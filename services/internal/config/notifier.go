@@ -3,7 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +26,11 @@ const TraceIDPlaceholder = "{traceId}"
 // minHeartbeat leaves time for every watcher and analyzer to be heard between two pings.
 const minHeartbeat = 15 * time.Second
 
+// minUnacknowledged is the least time that people get to acknowledge a finding.
+const minUnacknowledged = time.Minute
+
+var slackUser = regexp.MustCompile(`^[UW][A-Z0-9]{2,20}$`)
+
 // Notifier is the `notifier` section.
 type Notifier struct {
 	// Slack sets up the bot that posts to channels.
@@ -40,6 +47,10 @@ type Notifier struct {
 	TraceURL string `yaml:"traceURL" json:"traceURL,omitempty"`
 	// Heartbeat is a dead man's switch: a URL that is called only while the whole pipeline works.
 	Heartbeat Heartbeat `yaml:"heartbeat" json:"heartbeat,omitzero"`
+	// Summaries lists the weekly summaries that teams get.
+	Summaries []Summary `yaml:"summaries" json:"summaries,omitempty"`
+	// Git reports each deploy on its commit and its pull request.
+	Git Git `yaml:"git" json:"git,omitzero"`
 }
 
 // Slack is the bot's account.
@@ -48,6 +59,20 @@ type Slack struct {
 	TokenFrom Secret `yaml:"tokenFrom" json:"tokenFrom,omitzero"`
 	// APIURL replaces https://slack.com/api/. The default is the environment variable SLACK_API_URL.
 	APIURL string `yaml:"apiURL" json:"apiURL,omitempty"`
+	// AppTokenFrom holds an app-level token, which turns on buttons. The default is the environment variable
+	// SLACK_APP_TOKEN.
+	AppTokenFrom Secret `yaml:"appTokenFrom" json:"appTokenFrom,omitzero"`
+	// MentionAuthors mentions the author of the commit behind a finding.
+	MentionAuthors MentionAuthors `yaml:"mentionAuthors" json:"mentionAuthors,omitzero"`
+}
+
+// MentionAuthors says how to find a commit's author in Slack. Without either key, nobody is mentioned.
+type MentionAuthors struct {
+	// Users maps a Git host's login, or an e-mail address, to a Slack member ID such as U012AB3CD.
+	Users map[string]string `yaml:"users" json:"users,omitempty"`
+	// ByEmail looks up other authors by the commit's e-mail address. It needs the scopes users:read and
+	// users:read.email.
+	ByEmail bool `yaml:"byEmail" json:"byEmail,omitempty"`
 }
 
 // Route sends the findings that it matches to some destinations.
@@ -60,6 +85,18 @@ type Route struct {
 	To []string `yaml:"to" json:"to,omitempty"`
 	// Stop keeps a finding that matches from the routes below.
 	Stop bool `yaml:"stop" json:"stop,omitempty"`
+	// RemindAfter sends one reminder if nobody has acknowledged or silenced a finding for this long. At least 1m.
+	RemindAfter Duration `yaml:"remindAfter" json:"remindAfter,omitzero"`
+	// Escalate passes a finding on if nobody acknowledges or silences it.
+	Escalate Escalate `yaml:"escalate" json:"escalate,omitzero"`
+}
+
+// Escalate passes a finding to more destinations.
+type Escalate struct {
+	// After is how long the finding must stay unacknowledged and unsilenced. At least 1m.
+	After Duration `yaml:"after" json:"after,omitzero"`
+	// To lists names of destinations.
+	To []string `yaml:"to" json:"to,omitempty"`
 }
 
 // Match picks the findings that meet every key that is set, and any one value of a list. Values may hold the
@@ -123,16 +160,39 @@ func (n Notifier) validate() error {
 			problems = append(problems, errorAt(err, "routes", strconv.Itoa(i), "name"))
 		}
 		routes = append(routes, route.Name)
-		for j, name := range route.To {
-			if !slices.Contains(names, name) {
-				err := fmt.Errorf("no destination is named %q: %s", name, Suggest(name, names))
-				problems = append(problems, errorAt(err, "routes", strconv.Itoa(i), "to", strconv.Itoa(j)))
-			}
-		}
+		problems = append(problems, allKnown(route.To, names, "routes", strconv.Itoa(i), "to"),
+			allKnown(route.Escalate.To, names, "routes", strconv.Itoa(i), "escalate", "to"))
 	}
+	problems = append(problems, n.validateSummaries(names))
 	if n.TraceURL != "" && (!IsHTTP(n.TraceURL) || !strings.Contains(n.TraceURL, TraceIDPlaceholder)) {
 		err := errors.New("expected a URL such as https://jaeger.example.com/trace/{traceId}")
 		problems = append(problems, errorAt(err, "traceURL"))
+	}
+	return errors.Join(problems...)
+}
+
+// allKnown returns an error for each destination in the list at a path that is not among the known ones.
+func allKnown(list, known []string, path ...string) error {
+	var problems []error
+	for i, name := range list {
+		if !slices.Contains(known, name) {
+			err := fmt.Errorf("no destination is named %q: %s", name, Suggest(name, known))
+			problems = append(problems, errorAt(err, append(slices.Clone(path), strconv.Itoa(i))...))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// IsSlackUser reports whether text has the form of a Slack member ID.
+func IsSlackUser(text string) bool { return slackUser.MatchString(text) }
+
+func (m MentionAuthors) validate() error {
+	var problems []error
+	for _, author := range slices.Sorted(maps.Keys(m.Users)) {
+		if !IsSlackUser(m.Users[author]) {
+			err := errors.New("expected a member ID such as U012AB3CD: in Slack, open the profile and pick Copy member ID")
+			problems = append(problems, errorAt(err, "users", author))
+		}
 	}
 	return errors.Join(problems...)
 }
@@ -147,6 +207,30 @@ func (s Slack) validate() error {
 func (r Route) validate() error {
 	if len(r.To) == 0 && !r.Stop {
 		return errors.New("list destinations under to, or set stop to drop what matches")
+	}
+	if len(r.To) == 0 && (r.RemindAfter != 0 || len(r.Escalate.To) > 0) {
+		return errors.New("list destinations under to: nobody can acknowledge a finding that nobody is told of")
+	}
+	if r.RemindAfter.Or(minUnacknowledged) < minUnacknowledged {
+		return errorAt(errors.New("must be at least 1m"), "remindAfter")
+	}
+	for i, name := range r.Escalate.To {
+		if slices.Contains(r.To, name) {
+			err := fmt.Errorf("%s gets the finding at once: to tell it again, set remindAfter", name)
+			return errorAt(err, "escalate", "to", strconv.Itoa(i))
+		}
+	}
+	return nil
+}
+
+func (e Escalate) validate() error {
+	switch {
+	case e.After == 0 && len(e.To) == 0:
+		return nil
+	case len(e.To) == 0:
+		return errors.New("list destinations under to")
+	case time.Duration(e.After) < minUnacknowledged:
+		return errors.New("set after to at least 1m")
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,7 +25,7 @@ const Bucket = "SYNCSLEUTH_DELIVERY_LOG"
 const ActiveInterval = 15 * time.Second
 
 const (
-	bucketBytes = 128 << 20
+	bucketBytes = 88 << 20
 	keptFor     = 30 * 24 * time.Hour
 	// activeKey has one token, and the key of an entry has two.
 	activeKey = "active"
@@ -56,6 +58,9 @@ type Entry struct {
 	// Destination is a destination's name, or a Slack channel as in slack:#payments.
 	Destination string `json:"destination"`
 	State       State  `json:"state"`
+	// Severity and Summary are the finding's. They are set only while the delivery is pending or parked.
+	Severity string `json:"severity,omitempty"`
+	Summary  string `json:"summary,omitempty"`
 	// Updated is when the notifier took in the finding's last change.
 	Updated time.Time `json:"updated"`
 	// Told is when the destination first heard of the finding. It is zero if it has not, or if that is not known.
@@ -103,6 +108,21 @@ func Open(ctx context.Context, b *bus.Bus) (*Log, error) {
 	return &Log{bus: b, kv: kv}, nil
 }
 
+// DiscardOld has a full bucket drop its oldest entries, where it would refuse new ones. The key-value API has no
+// setting for that.
+func (l *Log) DiscardOld(ctx context.Context) error {
+	stream, err := l.bus.JS.Stream(ctx, "KV_"+Bucket)
+	if err != nil {
+		return err
+	}
+	settings := stream.CachedInfo().Config
+	if settings.Discard != jetstream.DiscardOld {
+		settings.Discard = jetstream.DiscardOld
+		_, err = l.bus.JS.UpdateStream(ctx, settings)
+	}
+	return err
+}
+
 // Put stores an entry. It expires after 30 days unless it is stored again.
 func (l *Log) Put(ctx context.Context, e Entry) error { return l.put(ctx, e.Key(), e) }
 
@@ -146,4 +166,25 @@ func (l *Log) Watch(ctx context.Context, caughtUp func() error, fn func(key stri
 		}
 		return fn(r.Key, e)
 	})
+}
+
+// List returns the stored entries, in no order. It creates no bucket.
+func List(ctx context.Context, b *bus.Bus) ([]Entry, error) {
+	kv, err := b.JS.KeyValue(ctx, Bucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the bucket %s: %w", Bucket, err)
+	}
+	// An entry that changes while they are read comes twice.
+	latest := map[string]Entry{}
+	err = (&Log{bus: b, kv: kv}).Watch(ctx, bus.StopWhenCaughtUp, func(key string, e *Entry) error {
+		delete(latest, key)
+		if e != nil {
+			latest[key] = *e
+		}
+		return nil
+	})
+	return slices.Collect(maps.Values(latest)), err
 }

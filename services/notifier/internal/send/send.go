@@ -5,12 +5,11 @@ package send
 import (
 	"context"
 	"io"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/consoleurl"
 )
 
 // Constructor sets up a destination of one kind. It reads each secret once, and fails if it cannot.
@@ -27,10 +26,7 @@ type Env struct {
 
 // PageURL returns the address of a finding's page, or "" if the console's address is not set.
 func (e Env) PageURL(finding string) string {
-	if e.ConsoleURL == "" {
-		return ""
-	}
-	return strings.TrimSuffix(e.ConsoleURL, "/") + "/findings/" + url.PathEscape(finding)
+	return consoleurl.Absolute(e.ConsoleURL, consoleurl.Finding(finding))
 }
 
 // Destination is a place that findings go to, and the way to reach it. It has either a Sender or a Channel.

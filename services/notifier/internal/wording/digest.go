@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
@@ -24,12 +25,15 @@ func digestHeadline(d *send.Digest) string {
 	if len(d.All) == 0 {
 		return "Digest"
 	}
-	worst := slices.MaxFunc(d.All, func(a, b *v1.Finding) int { return cmp.Compare(urgency(a), urgency(b)) })
+	worst := slices.MaxFunc(d.All, ByUrgency)
 	if d.Standing {
 		return Icon(worst) + " " + termtext.Count(len(d.All), "problem") + " that syncsleuth found already there"
 	}
 	return Icon(worst) + " " + termtext.Count(len(d.All), "finding") + " in a burst, gathered to spare this channel"
 }
+
+// ByUrgency orders findings from the resolved to the most severe.
+func ByUrgency(a, b *v1.Finding) int { return cmp.Compare(urgency(a), urgency(b)) }
 
 // urgency ranks a resolved finding below every open one.
 func urgency(f *v1.Finding) v1.Severity {
@@ -45,6 +49,12 @@ func Totals(d *send.Digest) string {
 	parts := []string{fmt.Sprintf("%d open", totals.Open)}
 	if totals.Critical > 0 {
 		parts[0] += fmt.Sprintf(" (%d critical)", totals.Critical)
+	}
+	if acknowledged := totals.Attended - totals.Silenced; acknowledged > 0 {
+		parts = append(parts, fmt.Sprintf("%d acknowledged", acknowledged))
+	}
+	if totals.Silenced > 0 {
+		parts = append(parts, fmt.Sprintf("%d silenced", totals.Silenced))
 	}
 	if resolved := totals.Findings - totals.Open; resolved > 0 {
 		parts = append(parts, fmt.Sprintf("%d resolved", resolved))
@@ -65,20 +75,27 @@ func DigestHint(d *send.Digest) string {
 	return hint
 }
 
-// List returns a line for each finding of a digest's page, or for each change: its icon, a sentence and its id. The
-// sentences share a number of characters, and the rest of a line takes up to 26 more.
+// List returns a line for each finding of a digest's page or of a summary, or for each change: its icon, a sentence,
+// its id, and who is on it. The sentences and names share a number of characters, and the rest of a line takes up to 26
+// more.
 func List(m send.Message, characters int) string {
 	findings := listed(m)
-	lines := make([]string, len(findings))
+	lines, marks := make([]string, len(findings)), make([]string, len(findings))
 	for i, f := range findings {
 		lines[i] = f.GetSummary()
-		if m.Digest == nil {
+		switch {
+		case m.Digest != nil && !send.Resolved(f):
+			marks[i] = mark(m.Digest.Status[f.GetId()])
+		case m.Summary != nil:
+			marks[i] = mark(m.Summary.Status[f.GetId()])
+		case m.Digest == nil:
 			lines[i] = Change(m.Changes[i]) + ": " + lines[i]
 		}
 		lines[i] = Clip(lines[i], MaxSentence)
+		characters -= utf8.RuneCountInString(marks[i])
 	}
 	for i, sentence := range Fit(lines, characters) {
-		lines[i] = Icon(findings[i]) + " " + sentence + separator + Clip(findings[i].GetId(), maxID)
+		lines[i] = Icon(findings[i]) + " " + sentence + separator + Clip(findings[i].GetId(), maxID) + marks[i]
 	}
 	return strings.Join(lines, "\n")
 }
@@ -86,6 +103,9 @@ func List(m send.Message, characters int) string {
 func listed(m send.Message) []*v1.Finding {
 	if m.Digest != nil {
 		return m.Digest.Entries
+	}
+	if m.Summary != nil {
+		return m.Summary.Worst
 	}
 	findings := make([]*v1.Finding, len(m.Changes))
 	for i, change := range m.Changes {

@@ -28,9 +28,13 @@ func Headline(m send.Message) string {
 		return Icon(m.Finding) + " " + Summary(m.Finding)
 	case m.Digest != nil:
 		return digestHeadline(m.Digest)
+	case m.Summary != nil:
+		return summaryHeadline(m.Summary)
 	case len(m.Changes) == 1:
 		f := m.Changes[0].Finding
 		return Lead(f, Change(m.Changes[0])) + Summary(f)
+	case len(m.Changes) > 0 && m.Changes[0].Unacknowledged > 0:
+		return "⏰ Reminder: nobody has acknowledged " + termtext.Count(len(m.Changes), "finding")
 	}
 	return termtext.Count(len(m.Changes), "finding") + " of a digest changed"
 }
@@ -106,6 +110,8 @@ func Change(change send.Change) string {
 	switch {
 	case send.Resolved(f):
 		return "Resolved"
+	case change.Unacknowledged > 0:
+		return "Unacknowledged for " + Span(change.Unacknowledged)
 	case escalated && newCause:
 		return "Now " + event.SeverityName(f.GetSeverity()) + ", with a new cause (" + cause + ")"
 	case escalated:
@@ -127,10 +133,12 @@ func ExplainCommand(m send.Message) string {
 }
 
 // SilenceCommand returns the command that silences a message's finding, or the commonest rule of those that it lists.
-// It returns "" for an empty list.
+// It returns "" for an empty list, and for a summary.
 func SilenceCommand(m send.Message) string {
 	var matcher string
 	switch {
+	case m.Summary != nil:
+		return ""
 	case m.Finding != nil:
 		matcher = "fingerprint=" + shellWord(m.Finding.GetFingerprint())
 	case len(m.Changes) == 1:
@@ -152,6 +160,10 @@ func SilenceCommand(m send.Message) string {
 // It leaves out the fix, whose snippet would not be safe to paste if it were cut or escaped.
 func Body(m send.Message, characters int) string {
 	f := m.Finding
+	if m.Summary != nil {
+		lines := append(Fit(SummaryLines(m.Summary), characters/2), List(m, characters/2))
+		return strings.TrimSpace(strings.Join(lines, "\n"))
+	}
 	if f == nil {
 		return List(m, characters)
 	}
@@ -159,6 +171,7 @@ func Body(m send.Message, characters int) string {
 	if send.Resolved(f) {
 		lines = append(lines, Outcome(f))
 	}
+	lines = append(lines, Notes(m)...)
 	for _, evidence := range Evidence(f) {
 		lines = append(lines, evidence.GetText())
 	}
