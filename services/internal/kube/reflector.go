@@ -67,7 +67,7 @@ type reflector struct {
 
 	// The source's mutex guards the fields of this group.
 
-	objects map[string]objectVersion // by UID
+	objects knownObjects
 	// handledVersion is the last resourceVersion passed to Handle. It lags the cursor while changes are in the backlog.
 	handledVersion string
 	// digest is the hash of the objects at handledVersion.
@@ -82,16 +82,13 @@ type reflector struct {
 	initialListDone bool
 }
 
-// objectVersion is all that a reflector keeps of an object.
-type objectVersion struct{ namespace, name, version string }
-
 func newReflector(source *Source, target Target) *reflector {
 	r := &reflector{
 		source:   source,
 		target:   target,
 		resync:   make(chan struct{}, 1),
 		nextList: listLatest,
-		objects:  map[string]objectVersion{},
+		objects:  knownObjects{},
 	}
 	r.setState(v1.WatchState_WATCH_STATE_LISTING, "")
 	return r
@@ -176,13 +173,13 @@ func (r *reflector) watch(ctx context.Context) error {
 func (r *reflector) apply(version string, in *observe.Input) {
 	if in != nil {
 		m := in.Meta
-		if last, known := r.objects[m.UID]; known {
-			r.digest.toggle(m.UID, last.version)
-			delete(r.objects, m.UID)
+		if last, known := r.objects.version(m.UID); known {
+			r.digest.toggle(m.UID, last)
+			r.objects.remove(m.UID)
 		}
 		if in.Type != observe.Deleted {
 			r.digest.toggle(m.UID, m.ResourceVersion)
-			r.objects[m.UID] = objectVersion{m.Namespace, m.Name, m.ResourceVersion}
+			r.objects.add(m)
 		}
 		r.source.handle(in)
 	} else if r.state != v1.WatchState_WATCH_STATE_WATCHING {

@@ -1,13 +1,13 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
-	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/observe"
 )
 
@@ -23,13 +23,13 @@ type snapshot struct {
 	requestedAt      time.Time
 	// version is the list's resourceVersion. It is empty until the first page arrives.
 	version      string
-	listed       map[string]objectVersion // by UID
+	listed       knownObjects
 	listedDigest digest
 }
 
 // list makes the list that is due, and moves the cursor to its resourceVersion.
 func (r *reflector) list(ctx context.Context) error {
-	s := &snapshot{reflector: r, listed: map[string]objectVersion{}}
+	s := &snapshot{reflector: r, listed: knownObjects{}}
 	if r.nextList != listLatest {
 		s.requestedVersion = r.cursor
 	}
@@ -90,11 +90,12 @@ func (s *snapshot) handlePage(page Page) {
 	for _, in := range page.Objects {
 		m := in.Meta
 		in.Known = s.afterRestart()
-		s.listed[m.UID] = objectVersion{m.Namespace, m.Name, m.ResourceVersion}
+		s.listed.add(m)
 		s.listedDigest.toggle(m.UID, m.ResourceVersion)
 		s.source.locked(func() {
 			// A restore of etcd can bump the cluster's resourceVersion, but each object goes back to that of the backup.
-			wentBack := m.Version() < parseVersion(s.objects[m.UID].version)
+			last, _ := s.objects.version(m.UID)
+			wentBack := m.Version() < parseVersion(last)
 			if wentBack && s.requestedVersion == "" {
 				s.reportReset()
 			}
@@ -113,12 +114,11 @@ func (s *snapshot) contradictsHeartbeat() bool {
 // finish reports the objects that the list lacks, and replaces the reflector's objects. The caller holds the source's
 // mutex.
 func (s *snapshot) finish() {
-	for _, uid := range slices.Sorted(maps.Keys(s.objects)) {
-		if _, listed := s.listed[uid]; !listed {
-			last := s.objects[uid]
-			meta := &observe.Meta{Namespace: last.namespace, Name: last.name, UID: uid, ResourceVersion: s.version}
-			s.source.handle(Vanished(s.target, meta))
-		}
+	vanished := s.objects.missingFrom(s.listed)
+	slices.SortFunc(vanished, func(a, b *observe.Meta) int { return cmp.Compare(a.UID, b.UID) })
+	for _, m := range vanished {
+		m.ResourceVersion = s.version
+		s.source.handle(Vanished(s.target, m))
 	}
 	if s.target.Unfiltered() {
 		s.source.handle(&observe.Input{Type: observe.ListFinished, Known: s.afterRestart(), Marker: s.describeWithUIDs()})
@@ -148,8 +148,7 @@ func (s *snapshot) describeWithUIDs() *v1.Snapshot {
 		described.Truncated = true
 		return described
 	}
-	for uid := range s.listed {
-		hash := event.Presence(uid)
+	for hash := range s.listed {
 		described.Present = append(described.Present, hash[:]...)
 	}
 	return described

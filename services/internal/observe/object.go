@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	json "github.com/goccy/go-json"
 
@@ -163,7 +164,10 @@ func hookType(annotations map[string]string) string {
 	return ""
 }
 
-var channelName = regexp.MustCompile(`^[\pL\pN_.-]{1,80}$`)
+// maxChannelName is not part of the expression, which would then take megabytes.
+const maxChannelName = 80
+
+var channelName = regexp.MustCompile(`^[\pL\pN_.-]+$`)
 
 // IsSlackSubscription reports whether an annotation subscribes Slack channels in Argo CD Notifications.
 func IsSlackSubscription(key string) bool {
@@ -184,7 +188,7 @@ func subscriptions(annotations map[string]string) []*v1.Subscription {
 	seen := map[string]bool{}
 	for i, channel := range append(own, borrowed...) {
 		channel = strings.TrimPrefix(channel, "#")
-		if !seen[channel] && channelName.MatchString(channel) {
+		if !seen[channel] && channelName.MatchString(channel) && utf8.RuneCountInString(channel) <= maxChannelName {
 			seen[channel] = true
 			all = append(all, &v1.Subscription{Channel: channel, Borrowed: i >= len(own)})
 		}

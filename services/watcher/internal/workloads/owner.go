@@ -36,7 +36,7 @@ type owner struct {
 	replicaSet *replicaSet
 	parent     *owner
 	children   []*owner
-	pods       map[*pod]struct{}
+	pods       []*pod
 	// lastPodCreated is when the newest pod that it ever had was created.
 	lastPodCreated time.Time
 	// version is the highest resourceVersion of the object and its dependents.
@@ -56,10 +56,26 @@ type replicaSet struct {
 
 func (o *owner) root() *owner { return cmp.Or(o.parent, o) }
 
+func (o *owner) addPod(p *pod) {
+	p.index = int32(len(o.pods))
+	o.pods = append(o.pods, p)
+}
+
+// removePod puts the last pod in the place of the one that leaves.
+func (o *owner) removePod(p *pod) {
+	last := len(o.pods) - 1
+	o.pods[last].index = p.index
+	o.pods[p.index] = o.pods[last]
+	o.pods = slices.Delete(o.pods, last, last+1)
+	if last == 0 {
+		o.pods = nil
+	}
+}
+
 // eachPod yields the pods of the owner and of its ReplicaSets.
 func (o *owner) eachPod(yield func(*pod) bool) {
 	for _, holder := range append([]*owner{o}, o.children...) {
-		for p := range holder.pods {
+		for _, p := range holder.pods {
 			if !yield(p) {
 				return
 			}

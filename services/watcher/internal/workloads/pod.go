@@ -5,6 +5,7 @@ import (
 	"time"
 	"unique"
 
+	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/observe"
 	"github.com/syncsleuth/syncsleuth/services/internal/pods"
 )
@@ -28,6 +29,8 @@ type pod struct {
 	revision   unique.Handle[string]
 	// generation is the label pod-template-generation of a DaemonSet's pod.
 	generation int32
+	// index is its place in its owner's pods.
+	index int32
 	// pastEnds counts, for each container, the ends that it has recovered from. It is nil if there are none.
 	pastEnds map[string]int
 }
@@ -68,7 +71,7 @@ func recoveryTime(exit *pods.Exit) time.Duration {
 
 func (t *Translator) readPod(in *observe.Input) error {
 	m := in.Meta
-	p := t.pods[m.UID]
+	p := t.pods[event.Presence(m.UID)]
 	ownerUID := controllerUID(m, observe.ReplicaSets, observe.StatefulSets, observe.DaemonSets)
 	leaving := isGone(in) || !m.Deletion.IsZero() || ownerUID == ""
 	if p != nil && (leaving || p.owner.uid != ownerUID) {
@@ -125,10 +128,8 @@ func (t *Translator) addPod(ownerUID string, m *observe.Meta) *pod {
 		revision:   unique.Make(revisionOf(m)),
 		generation: parseGeneration(m.Labels["pod-template-generation"]),
 	}
-	if o.pods == nil {
-		o.pods = map[*pod]struct{}{}
-	}
-	t.pods[m.UID], o.pods[p] = p, struct{}{}
+	t.pods[event.Presence(m.UID)] = p
+	o.addPod(p)
 	o.lastPodCreated = latest(o.lastPodCreated, m.Created)
 	return p
 }
@@ -138,12 +139,9 @@ func (t *Translator) removePod(p *pod, m *observe.Meta) {
 		p.markServed()
 	}
 	t.dropDetail(p)
-	delete(t.pods, m.UID)
+	delete(t.pods, event.Presence(m.UID))
 	delete(t.warnings, m.UID)
-	delete(p.owner.pods, p)
-	if len(p.owner.pods) == 0 {
-		p.owner.pods = nil
-	}
+	p.owner.removePod(p)
 	t.changed(p.owner, m.Version())
 	t.release(p.owner)
 }

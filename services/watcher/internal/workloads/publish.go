@@ -109,7 +109,7 @@ func (o *owner) oldPods(current *replicaSet) func(*pod) bool {
 	case w.is(observe.DaemonSets):
 		// After a rollback, pods of an earlier generation have the current template, and the controller keeps them.
 		var hash string
-		for p := range o.pods {
+		for _, p := range o.pods {
 			if p.generation >= w.generation {
 				hash = p.revision.Value()
 			}

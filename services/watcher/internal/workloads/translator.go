@@ -12,6 +12,7 @@ import (
 	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/observe"
 	"github.com/syncsleuth/syncsleuth/services/internal/pods"
 )
@@ -39,10 +40,11 @@ type Translator struct {
 	// must not block, and reports whether it took the request.
 	FetchLog func(LogRequest) bool
 
-	// owners, pods and warnings are keyed by UID, the last by that of the object that they are about.
+	// owners and warnings are keyed by UID, the latter by that of the object that they are about.
 	owners   map[string]*owner
-	pods     map[string]*pod
 	warnings map[string][]warning
+	// pods is keyed by the hash of the UID, which takes an eighth of the memory.
+	pods map[[event.PresenceSize]byte]*pod
 	// unsteady holds the pods that are not steadily ready. It is keyed by name, because a log line has no UID.
 	unsteady map[objectKey]*pod
 	// claims holds the PersistentVolumeClaims that are not bound.
@@ -63,7 +65,7 @@ type objectKey struct{ namespace, name string }
 func New() *Translator {
 	return &Translator{
 		owners:   map[string]*owner{},
-		pods:     map[string]*pod{},
+		pods:     map[[event.PresenceSize]byte]*pod{},
 		warnings: map[string][]warning{},
 		unsteady: map[objectKey]*pod{},
 		claims:   map[objectKey]claim{},

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/observe"
 	"github.com/syncsleuth/syncsleuth/services/internal/pods"
 	"github.com/syncsleuth/syncsleuth/services/internal/redact"
@@ -109,7 +110,7 @@ func (t *Translator) readEvent(in *observe.Input) error {
 		*known = w
 	}
 	// Events can be stored in an etcd of their own, so their resourceVersions are not comparable with the others.
-	if p := t.pods[about.UID]; p != nil && p.detail != nil {
+	if p := t.pods[event.Presence(about.UID)]; p != nil && p.detail != nil {
 		t.changed(p.owner, 0)
 	} else if o := t.owners[about.UID]; o != nil {
 		t.changed(o, 0)
