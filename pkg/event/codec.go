@@ -16,9 +16,14 @@ const ContentType = cloudevents.ApplicationCloudEventsJSON
 var ErrUnknownType = errors.New("unknown event type")
 
 // Marshal encodes the event as a CloudEvent 1.0 in structured JSON.
-func Marshal(e Event) ([]byte, error) { return marshal(e, "") }
+func Marshal(e Event) ([]byte, error) {
+	if encoded, ok := marshalFast(e); ok {
+		return encoded, nil
+	}
+	return marshal(e, "")
+}
 
-// marshal adds the extension wholedata, unless that is empty.
+// marshal encodes any event. It adds the extension wholedata, unless that is empty.
 func marshal(e Event, whole string) ([]byte, error) {
 	data, err := protojson.Marshal(e.Data)
 	if err != nil {
@@ -27,11 +32,11 @@ func marshal(e Event, whole string) ([]byte, error) {
 	ce := cloudevents.New()
 	ce.SetID(e.ID)
 	ce.SetType(string(e.Type))
-	ce.SetSource("/syncsleuth/" + Token(e.Partition) + "/" + Token(e.Cluster))
+	ce.SetSource(e.source())
 	ce.SetTime(e.Time)
-	for name, value := range e.extensions() {
-		if *value != "" {
-			ce.SetExtension(name, *value)
+	for _, extension := range e.extensions() {
+		if *extension.value != "" {
+			ce.SetExtension(extension.name, *extension.value)
 		}
 	}
 	if whole != "" {
@@ -49,6 +54,14 @@ func marshal(e Event, whole string) ([]byte, error) {
 // Unmarshal decodes a structured CloudEvent. Fields that a later release added are ignored. The data of an event
 // that MarshalWithin shortened comes back whole.
 func Unmarshal(raw []byte) (Event, error) {
+	if e, ok := unmarshalFast(raw); ok {
+		return e, nil
+	}
+	return unmarshal(raw)
+}
+
+// unmarshal decodes an event in any layout.
+func unmarshal(raw []byte) (Event, error) {
 	var ce cloudevents.Event
 	if err := ce.UnmarshalJSON(raw); err != nil {
 		return Event{}, fmt.Errorf("not a CloudEvent: %w", err)
@@ -58,8 +71,8 @@ func Unmarshal(raw []byte) (Event, error) {
 	}
 	e := Event{ID: ce.ID(), Type: Type(ce.Type()), Time: ce.Time().UTC()}
 	found := ce.Extensions() // Each call copies the map.
-	for name, value := range e.extensions() {
-		*value, _ = found[name].(string)
+	for _, extension := range e.extensions() {
+		*extension.value, _ = found[extension.name].(string)
 	}
 	e.Data = e.Type.NewData()
 	if e.Data == nil {
@@ -78,10 +91,17 @@ func Unmarshal(raw []byte) (Event, error) {
 // maxNesting bounds the depth of an event's data. Only a run's tree of steps nests at all.
 const maxNesting = 100
 
-// extensions yields each CloudEvents extension with the field that holds it.
-func (e *Event) extensions() func(yield func(string, *string) bool) {
-	return func(yield func(string, *string) bool) {
-		_ = yield("partition", &e.Partition) && yield("cluster", &e.Cluster) &&
-			yield("traceparent", &e.TraceParent) && yield("tracestate", &e.TraceState)
+func (e *Event) source() string { return "/syncsleuth/" + Token(e.Partition) + "/" + Token(e.Cluster) }
+
+// extension is a CloudEvents extension, with the field that holds it.
+type extension struct {
+	name  string
+	value *string
+}
+
+// extensions lists the event's extensions, sorted by name.
+func (e *Event) extensions() [4]extension {
+	return [...]extension{
+		{"cluster", &e.Cluster}, {"partition", &e.Partition}, {"traceparent", &e.TraceParent}, {"tracestate", &e.TraceState},
 	}
 }

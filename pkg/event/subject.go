@@ -73,13 +73,16 @@ func Token(text string) string {
 	if text == "" {
 		return None
 	}
+	if len(text) <= maxToken && !strings.ContainsFunc(text, needsEscape) {
+		return text
+	}
 	var b strings.Builder
 	b.Grow(len(text))
 	for _, c := range []byte(text) {
-		if c == '-' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' {
-			b.WriteByte(c)
-		} else {
+		if needsEscape(rune(c)) {
 			fmt.Fprintf(&b, "=%02X", c)
+		} else {
+			b.WriteByte(c)
 		}
 	}
 	if b.Len() <= maxToken {
@@ -87,6 +90,10 @@ func Token(text string) string {
 	}
 	hash := "_" + Hash(text)
 	return b.String()[:maxToken-len(hash)] + hash
+}
+
+func needsEscape(c rune) bool {
+	return c != '-' && (c < '0' || c > '9') && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z')
 }
 
 func subject(stream string, values ...string) string {
