@@ -52,7 +52,7 @@ func clean(value reflect.Value, cleaner func(string) string, write bool) (dirty 
 		message := value.Addr().Interface()
 		for i := range value.NumField() {
 			field := value.Field(i)
-			if !field.CanSet() || field.IsZero() {
+			if !field.CanSet() || !mayHoldText(field) {
 				continue
 			}
 			if cleaner := cleanerOf(message, field.Addr().Interface()); cleaner != nil {
@@ -61,6 +61,16 @@ func clean(value reflect.Value, cleaner func(string) string, write bool) (dirty 
 		}
 	}
 	return dirty
+}
+
+func mayHoldText(field reflect.Value) bool {
+	switch field.Kind() {
+	case reflect.String, reflect.Slice, reflect.Map:
+		return field.Len() > 0
+	case reflect.Pointer, reflect.Interface:
+		return !field.IsNil() && field.Type() != reflect.TypeFor[*timestamppb.Timestamp]()
+	}
+	return false
 }
 
 // cleanerOf returns what cleans the field at an address in a message, or nil if it stays as it is.

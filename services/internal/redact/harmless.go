@@ -31,8 +31,11 @@ func harmlessValue(before, value string) bool {
 		!payloadPath.MatchString(path[1])
 }
 
+// maxNameLength is not part of nameShape, which would then take a megabyte.
+const maxNameLength = 301
+
 var (
-	nameShape = regexp.MustCompile(`^[\w./:@*+~<][\w./:@*+~\[\]>-]{0,300}$`)
+	nameShape = regexp.MustCompile(`^[\w./:@*+~<][\w./:@*+~\[\]>-]*$`)
 	// selfEvident is harmless in any context: a field path, a file, a command without arguments, a group and kind.
 	selfEvident = regexp.MustCompile(`^(\.?(spec|metadata|status)(\.[\w.\[\]*-]+)?|selector|labels|/dev/shm/\d+|` +
 		`[\w./-]+\.(ya?ml|json|tpl)|` +
@@ -85,7 +88,7 @@ func isName(before, content, after string, listed bool) bool {
 	if address.MatchString(content) {
 		return beforeAddress.MatchString(before)
 	}
-	if !nameShape.MatchString(content) {
+	if len(content) > maxNameLength || !nameShape.MatchString(content) {
 		return false
 	}
 	before = lastWords(before)

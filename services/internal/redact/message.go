@@ -1,15 +1,37 @@
 package redact
 
 import (
+	"hash/maphash"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // Message returns what an error or a status message says, without what it quotes. Kinds, names, field paths and
 // reasons stay. Objects, patches, command lines, a container's output and every value that is not known to be harmless
 // become Mask. Cleaning a clean message changes nothing.
 func Message(text string) string {
+	hash := maphash.String(seed, text)
+	known := &knownClean[hash%uint64(len(knownClean))]
+	if known.Load() == hash {
+		return text
+	}
+	cleaned := cleanMessage(text)
+	if cleaned == text {
+		known.Store(hash)
+	}
+	return cleaned
+}
+
+// knownClean holds the hashes of recent texts in which Message changed nothing. An event holds a whole state, so the
+// same messages come again and again, and the regular expressions are slow.
+var (
+	knownClean [4096]atomic.Uint64
+	seed       = maphash.MakeSeed()
+)
+
+func cleanMessage(text string) string {
 	text = strings.ToValidUTF8(text, "\uFFFD")
 	for _, p := range quotedOutputs {
 		if strings.Contains(text, p.hint) {
