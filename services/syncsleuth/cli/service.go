@@ -13,6 +13,7 @@ import (
 
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/gctuner"
 	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
 )
 
@@ -47,6 +48,8 @@ func (g *globals) serve(cmd *cobra.Command, identity string, run func(context.Co
 		name = "syncsleuth"
 	}
 	defer telemetry.StartTracing(ctx, name, g.version)()
+
+	go gctuner.Run(ctx)
 
 	var health readiness
 	if g.httpListen != "" {
