@@ -65,6 +65,12 @@ func (o *Offline) Stats() Stats { return o.engine.Stats() }
 // Save writes a checkpoint, in the format that Run stores.
 func (o *Offline) Save(w io.Writer) error { return o.engine.Save(w) }
 
+// Checkpoint is one that is being written.
+type Checkpoint = ruleengine.Checkpoint
+
+// BeginCheckpoint starts a checkpoint that is written in steps between events, as Run does.
+func (o *Offline) BeginCheckpoint() *Checkpoint { return o.engine.BeginCheckpoint() }
+
 // Load replaces all state, the partition and settings included, with a checkpoint's. On an error nothing changes.
 func (o *Offline) Load(r io.Reader) error {
 	engine, err := ruleengine.Load(r, rules.All())

@@ -126,12 +126,22 @@ func restarting(t *testing.T, folder string, restarts int) {
 	activity, want := run(t, watcher.OpenRecording(glob(t, folder, "*.jsonl*")...))
 	rules := analyzer.NewOffline(analyzer.OfflineOptions{})
 	var got []event.Event
+	whole := func() []byte {
+		var saved bytes.Buffer
+		require.NoError(t, rules.Save(&saved))
+		return saved.Bytes()
+	}
+	checkpoint := rules.BeginCheckpoint()
 	for i, e := range activity {
+		checkpoint.Step()
 		got = append(got, rules.Apply(e)...)
 		if i%(len(activity)/restarts+1) == 0 {
-			var checkpoint bytes.Buffer
-			require.NoError(t, rules.Save(&checkpoint))
-			require.NoError(t, rules.Load(&checkpoint))
+			saved, err := checkpoint.Finish()
+			require.NoError(t, err)
+			before := whole()
+			require.NoError(t, rules.Load(bytes.NewReader(saved)))
+			require.True(t, bytes.Equal(before, whole()), "the checkpoint after event %d lacks a change", i)
+			checkpoint = rules.BeginCheckpoint()
 		}
 	}
 	got = append(got, rules.Finish()...)

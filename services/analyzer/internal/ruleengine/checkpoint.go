@@ -1,192 +1,213 @@
 package ruleengine
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/rule"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/state"
 )
 
-// Format is the version of the checkpoints that this release writes. A checkpoint is zstd-compressed JSON: a header,
-// and then one record for each entity, so that neither saving nor loading holds a second copy of the state.
+// Format is the version of the checkpoints that this release writes. A checkpoint is zstd-compressed JSON: a header, a
+// record for each subject, a record that ends them, and a summary. A subject's later record replaces its earlier ones.
 //
 // The JSON has the exported fields of the stored types under the names in their tags, and protobuf messages under
 // their field names. Adding a field is safe. Changing a JSON name needs a new Format and a migration.
-const Format = 1
+const Format = 2
 
-// ErrNewerFormat is returned for a checkpoint that a later release wrote.
-var ErrNewerFormat = errors.New("a later release of syncsleuth wrote this checkpoint")
+// recordsPerStep take about half a millisecond, and are several times as many as an event changes.
+const recordsPerStep = 16
 
-var ruleRemoved = rule.Quiet("This release of syncsleuth does not have the rule.")
+// findingPrefix makes a subject of a finding's fingerprint. The subjects of the state and the rules begin with a kind.
+const findingPrefix = "|finding|"
 
 type header struct {
 	Format    int    `json:"Format"`
 	Partition string `json:"Partition"`
-	LastOrder uint64 `json:"Order"`
-	// State lacks the entities that come after the header as records.
-	State *state.State `json:"World"`
+	summary
 }
 
-// record holds one entity. The last record holds none, and has End set.
+// summary is all that is in no record.
+type summary struct {
+	LastOrder uint64       `json:"Order,omitempty"`
+	State     *state.State `json:"World,omitempty"`
+}
+
+// record is all that is kept under a subject, which may be nothing. The last record has only End.
 type record struct {
-	// Subject is set only with Run.
-	Subject     state.Subject        `json:"Subject,omitempty"`
-	Application *state.Application   `json:"Application,omitempty"`
-	Run         *state.Run           `json:"Run,omitempty"`
-	History     *state.ObjectHistory `json:"Place,omitempty"`
-	Workload    *state.Workload      `json:"Workload,omitempty"`
-	Finding     *finding             `json:"Finding,omitempty"`
-	RuleState   *ruleState           `json:"Slot,omitempty"`
-	Deploys     *deployTracker       `json:"Deploys,omitempty"`
-	End         bool                 `json:"End,omitempty"`
+	Subject state.Subject `json:"Subject,omitempty"`
+	state.Entities
+	RuleStates []*ruleState   `json:"Slots,omitempty"`
+	Deploys    *deployTracker `json:"Deploys,omitempty"`
+	Finding    *finding       `json:"Finding,omitempty"`
+	End        bool           `json:"End,omitempty"`
 }
 
-// Save writes a checkpoint.
-func (e *Engine) Save(out io.Writer) error {
-	compressor, err := zstd.NewWriter(out,
+// Checkpoint is one that is being written while the rule engine goes on. It saves a few subjects between two events,
+// and saves a subject again if an event changes it, until none is left. What it holds is the state at its end.
+//
+// So whatever changes a stored field must call markUnsaved, or mark the subject in state.Changes. Every story of
+// package ruletest checks that.
+type Checkpoint struct {
+	engine     *Engine
+	out        bytes.Buffer
+	compressor *zstd.Encoder
+	encoder    *json.Encoder
+	err        error
+
+	// round holds the subjects that are yet to be saved, and changed those of the next round.
+	round   []state.Subject
+	changed map[state.Subject]struct{}
+	// roundSize is how many subjects the round began with.
+	roundSize int
+	stepSize  int
+	// outdated means that any subject may have changed, so that the next round begins anew.
+	outdated bool
+}
+
+// BeginCheckpoint starts a checkpoint. An earlier one that is not finished must not be used any more.
+func (e *Engine) BeginCheckpoint() *Checkpoint {
+	c := &Checkpoint{engine: e, changed: map[state.Subject]struct{}{}, stepSize: recordsPerStep}
+	// The options are constant and valid.
+	c.compressor, _ = zstd.NewWriter(nil,
 		zstd.WithEncoderLevel(zstd.SpeedFastest),
 		zstd.WithEncoderConcurrency(1),
 		zstd.WithWindowSize(1<<20),
 	)
-	if err != nil {
-		return err
-	}
-	encoder := json.NewEncoder(compressor)
-	bare := *e.state
-	bare.Applications, bare.Runs, bare.Histories = nil, nil, nil
-	bare.Workloads = nil
-	err = encoder.Encode(header{Format: Format, Partition: e.partition, LastOrder: e.lastOrder, State: &bare})
-	write := func(r record) {
-		if err == nil {
-			err = encoder.Encode(r)
-		}
-	}
-	for _, subject := range sortedKeys(e.state.Applications) {
-		write(record{Application: e.state.Applications[subject]})
-	}
-	for _, subject := range sortedKeys(e.state.Runs) {
-		write(record{Subject: subject, Run: e.state.Runs[subject]})
-	}
-	for _, subject := range sortedKeys(e.state.Histories) {
-		write(record{History: e.state.Histories[subject]})
-	}
-	for _, subject := range sortedKeys(e.state.Workloads) {
-		write(record{Workload: e.state.Workloads[subject]})
-	}
-	for _, fingerprint := range sortedKeys(e.findings) {
-		write(record{Finding: e.findings[fingerprint]})
-	}
-	for _, subject := range sortedKeys(e.ruleStates) {
-		for _, s := range e.ruleStates[subject] {
-			write(record{RuleState: s})
-		}
-	}
-	for _, subject := range sortedKeys(e.trackers) {
-		write(record{Deploys: e.trackers[subject]})
-	}
-	write(record{End: true})
-	if err := errors.Join(err, compressor.Close()); err != nil {
-		return fmt.Errorf("write the checkpoint: %w", err)
-	}
-	return nil
+	c.encoder = json.NewEncoder(c.compressor)
+	c.begin()
+	e.checkpoint = c
+	return c
 }
 
-// Load reads a checkpoint.
-func Load(in io.Reader, rules []*rule.Rule) (*Engine, error) {
-	decompressor, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1))
-	if err != nil {
-		return nil, err
-	}
-	defer decompressor.Close()
-	decoder := json.NewDecoder(decompressor)
+// begin drops what was written, and makes a round of every subject.
+func (c *Checkpoint) begin() {
+	c.out.Reset()
+	c.compressor.Reset(&c.out)
+	c.write(header{Format: Format, Partition: c.engine.partition})
+	c.round, c.outdated = c.engine.subjects(), false
+	c.roundSize = len(c.round)
+	clear(c.changed)
+}
 
-	head := header{State: state.New()}
-	err = decoder.Decode(&head)
-	// A newer format may not decode, so its version is the better explanation.
-	if head.Format > Format {
-		return nil, fmt.Errorf("%w: its format is %d, and this one reads up to %d", ErrNewerFormat, head.Format, Format)
+// Step saves a few subjects, and reports whether any are left. Call it once between two events.
+func (c *Checkpoint) Step() (more bool) {
+	if c.outdated || len(c.round) == 0 {
+		c.nextRound()
 	}
-	if err != nil {
-		return nil, fmt.Errorf("read the checkpoint: %w", err)
+	count := min(c.stepSize, len(c.round))
+	for _, subject := range c.round[:count] {
+		delete(c.changed, subject)
+		c.write(c.engine.record(subject))
 	}
-	e := New(head.Partition, rules)
-	// The header has null for these maps, so it takes the new Engine's empty ones.
-	head.State.Applications, head.State.Runs, head.State.Histories = e.state.Applications, e.state.Runs, e.state.Histories
-	head.State.Workloads = e.state.Workloads
-	e.state, e.lastOrder = head.State, head.LastOrder
-	for {
-		var r record
-		if err := decoder.Decode(&r); err != nil {
-			return nil, fmt.Errorf("read the checkpoint: %w", err)
+	c.round = c.round[count:]
+	return len(c.round)+len(c.changed) > 0
+}
+
+// nextRound takes larger steps if the rounds do not shrink fast, so that the checkpoint ends under any load.
+func (c *Checkpoint) nextRound() {
+	before := c.roundSize
+	if c.outdated {
+		c.begin()
+	} else {
+		c.round = slices.AppendSeq(c.round, maps.Keys(c.changed))
+		c.roundSize = len(c.round)
+		clear(c.changed)
+	}
+	if c.roundSize > max(before/2, c.stepSize) {
+		c.stepSize *= 2
+	}
+}
+
+// Finish saves whatever is left, and returns the checkpoint.
+func (c *Checkpoint) Finish() ([]byte, error) {
+	for more := true; more; {
+		more = c.Step()
+	}
+	e := c.engine
+	e.checkpoint = nil
+	rest := *e.state
+	rest.UseEntitiesOf(&state.State{})
+	c.write(record{End: true})
+	c.write(summary{LastOrder: e.lastOrder, State: &rest})
+	if err := errors.Join(c.err, c.compressor.Close()); err != nil {
+		return nil, fmt.Errorf("write the checkpoint: %w", err)
+	}
+	return c.out.Bytes(), nil
+}
+
+func (c *Checkpoint) write(value any) {
+	if c.err == nil {
+		c.err = c.encoder.Encode(value)
+	}
+}
+
+// markUnsaved notes that what is kept under the subjects has changed. The checkpoint may be nil.
+func (c *Checkpoint) markUnsaved(subjects ...state.Subject) {
+	if c == nil {
+		return
+	}
+	for _, subject := range subjects {
+		c.changed[subject] = struct{}{}
+	}
+}
+
+// markOutdated notes that anything may have changed. The checkpoint may be nil.
+func (c *Checkpoint) markOutdated() {
+	if c != nil {
+		c.outdated = true
+	}
+}
+
+// Save writes a whole checkpoint at once. The same state gives the same bytes.
+func (e *Engine) Save(out io.Writer) error {
+	defer func(underWay *Checkpoint) { e.checkpoint = underWay }(e.checkpoint)
+	c := e.BeginCheckpoint()
+	slices.Sort(c.round)
+	saved, err := c.Finish()
+	if err == nil {
+		_, err = out.Write(saved)
+	}
+	return err
+}
+
+// subjects lists each subject under which something is kept, once.
+func (e *Engine) subjects() []state.Subject {
+	subjects := slices.Collect(e.state.Subjects)
+	for subject := range e.ruleStates {
+		if e.state.Entities(subject).IsEmpty() {
+			subjects = append(subjects, subject)
 		}
-		if r.End {
-			break
-		}
-		e.restore(r)
 	}
-	e.state.Reindex()
+	for subject := range e.trackers {
+		if e.state.Entities(subject).IsEmpty() && e.ruleStates[subject] == nil {
+			subjects = append(subjects, subject)
+		}
+	}
 	for _, f := range e.findings {
-		slices.SortFunc(f.reports, byOrder)
+		subjects = append(subjects, f.subject())
 	}
-	return e, nil
+	return subjects
 }
 
-// restore puts an entity back. Findings come before the rule states that hold their reports.
-func (e *Engine) restore(r record) {
-	switch {
-	case r.Application != nil:
-		e.state.Applications[r.Application.Subject] = r.Application
-	case r.Deploys != nil:
-		e.restoreTracker(r.Deploys)
-	case r.Run != nil:
-		e.state.Runs[r.Subject] = r.Run
-	case r.History != nil:
-		e.state.Histories[state.HistoryOf(r.History.Ref)] = r.History
-	case r.Workload != nil:
-		e.state.Workloads[state.WorkloadOf(r.Workload.Ref())] = r.Workload
-	case r.Finding != nil && e.rules[r.Finding.Rule] != nil:
-		e.restoreFinding(r.Finding)
-	case r.Finding != nil && r.Finding.Open != nil:
-		// This release does not have its rule. Without its reports, it is resolved at the next event.
-		r.Finding.Archived, r.Finding.Timer = nil, timer{}
-		r.Finding.lastRemoved = &report{Ending: ruleRemoved}
-		e.restoreFinding(r.Finding)
-		e.markDirty(r.Finding)
-	case r.RuleState != nil && (r.RuleState.Rule == runDeadline || e.rules[r.RuleState.Rule] != nil):
-		e.restoreRuleState(r.RuleState)
+func (e *Engine) record(subject state.Subject) record {
+	if fingerprint, ok := strings.CutPrefix(string(subject), findingPrefix); ok {
+		return record{Subject: subject, Finding: e.findings[fingerprint]}
+	}
+	return record{
+		Subject:    subject,
+		Entities:   e.state.Entities(subject),
+		RuleStates: e.ruleStates[subject],
+		Deploys:    e.trackers[subject],
 	}
 }
 
-func (e *Engine) restoreFinding(f *finding) {
-	e.findings[f.Fingerprint] = f
-	e.timers.set(&f.Timer, f, f.Timer.At)
-	for _, matcher := range f.Inhibits {
-		e.addSource(matcher, f)
-	}
-	for key := range f.Unresolved {
-		addTo(e.unresolved, resolveKey{f.Rule, key}, f)
-	}
-}
-
-func (e *Engine) restoreRuleState(s *ruleState) {
-	e.ruleStates[s.Subject] = append(e.ruleStates[s.Subject], s)
-	e.timers.set(&s.Timer, s, s.Timer.At)
-	for _, subject := range s.Watches {
-		addTo(e.dependents, subject, s)
-	}
-	for _, r := range s.Reports {
-		r.owner = s
-		if r.Phase == active || r.Phase == inhibited {
-			e.addTarget(r)
-		}
-		if f := e.findings[r.fingerprint()]; r.Phase == active && f != nil {
-			f.reports = append(f.reports, r)
-		}
-	}
-}
+// subject is that of the finding's record.
+func (f *finding) subject() state.Subject { return state.Subject(findingPrefix + f.Fingerprint) }

@@ -60,6 +60,29 @@ func TestACheckpointOfTenThousandApplications(t *testing.T) {
 	assert.True(t, bytes.Equal(checkpoint, save(t, loaded)), "saving what was loaded gives other bytes")
 }
 
+func TestACheckpointEndsWhileEachEventChangesMoreThanAStepSaves(t *testing.T) {
+	t.Parallel()
+	s := New(t, rules.All())
+	for i := range 50 {
+		kill(s, s.App(fmt.Sprint("shop-", i), SelfHealing), fmt.Sprint("smoke-", i))
+	}
+	engine := ruleengine.New("test", rules.All())
+	feed(engine, s)
+	checkpoint, steps := engine.BeginCheckpoint(), 0
+	for ; checkpoint.Step(); steps++ {
+		require.Less(t, steps, 100)
+		// A new version of Argo CD marks every Application as changed.
+		instance := &v1.Instance{Namespace: "argocd", Version: fmt.Sprint("3.0.", steps)}
+		engine.Apply(event.Event{Type: event.InstanceObserved, Time: Start, Cluster: Hub, Data: instance})
+	}
+	assert.Greater(t, steps, 5)
+	saved, err := checkpoint.Finish()
+	require.NoError(t, err)
+	loaded, err := ruleengine.Load(bytes.NewReader(saved), rules.All())
+	require.NoError(t, err)
+	assert.True(t, bytes.Equal(save(t, engine), save(t, loaded)))
+}
+
 func TestLoadRefusesWhatItCannotReadWhole(t *testing.T) {
 	t.Parallel()
 	load := func(checkpoint []byte) error {
@@ -70,7 +93,9 @@ func TestLoadRefusesWhatItCannotReadWhole(t *testing.T) {
 	require.NoError(t, load(whole))
 	require.ErrorContains(t, load(whole[:len(whole)/2]), "read the checkpoint")
 	require.ErrorContains(t, load(zstd.EncodeTo(nil, []byte(`{"Format":1,"World":{}}`))), "read the checkpoint")
-	newer := zstd.EncodeTo(nil, []byte(`{"Format":2,"World":"of another shape"}`))
+	noSummary := zstd.EncodeTo(nil, []byte(`{"Format":2} {"End":true}`))
+	require.ErrorContains(t, load(noSummary), "read the checkpoint")
+	newer := zstd.EncodeTo(nil, []byte(`{"Format":3,"World":"of another shape"}`))
 	require.ErrorIs(t, load(newer), ruleengine.ErrNewerFormat)
 }
 

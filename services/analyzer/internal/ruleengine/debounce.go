@@ -50,6 +50,7 @@ func (e *Engine) debounceUpdates() {
 		return true
 	})
 	for _, f := range debounced {
+		e.checkpoint.markUnsaved(f.subject())
 		e.timers.set(&f.Timer, f, f.NextUpdate)
 		for _, r := range f.reported {
 			if r.Phase != active {

@@ -62,6 +62,7 @@ func (e *Engine) publishDeploys(changes state.Changes, emitted []event.Event) {
 	}
 	slices.Sort(e.deploysDue)
 	for _, subject := range slices.Compact(e.deploysDue) {
+		e.checkpoint.markUnsaved(subject)
 		e.recovering("deploys", subject, func() { e.updateTracker(e.tracker(subject)) })
 	}
 	e.deploysDue = nil

@@ -93,7 +93,7 @@ func New(partition string, rules []*rule.Rule) *Engine {
 // so give each Engine its own copy. The data that it returns must not be changed.
 func (e *Engine) Apply(in event.Event) []event.Event {
 	e.out = nil
-	e.recovering(string(in.Type), "", func() {
+	completed := e.recovering(string(in.Type), "", func() {
 		switch data := in.Data.(type) {
 		case *v1.Tick:
 			e.advanceClock(e.state.Tick(in.Time))
@@ -108,6 +108,10 @@ func (e *Engine) Apply(in event.Event) []event.Event {
 			e.state.Apply(in)
 		}
 	})
+	// Neither a panic nor a sweep says all that it has changed.
+	if !completed || e.state.SweepDue(e.state.Now) {
+		e.checkpoint.markOutdated()
+	}
 	e.state.Sweep()
 	e.processChanges()
 	return e.out
@@ -176,6 +180,9 @@ func (e *Engine) setNow(now time.Time) {
 // processChanges runs the checks that the state's changes call for, and publishes the results.
 func (e *Engine) processChanges() {
 	changes, emitted := e.state.Drain(), len(e.out)
+	e.checkpoint.markUnsaved(changes.Changed...)
+	e.checkpoint.markUnsaved(changes.Amended...)
+	e.checkpoint.markUnsaved(changes.Forgotten...)
 	for _, result := range changes.Results {
 		e.emitRun(result)
 	}

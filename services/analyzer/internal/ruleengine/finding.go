@@ -30,6 +30,9 @@ type findingStore struct {
 	sources map[rule.Matcher]map[*finding]struct{}
 	// targetRules holds each rule that a source has ever named. The reports of other rules need no lookup in sources.
 	targetRules map[string]bool
+
+	// checkpoint is the one that is being written, or nil.
+	checkpoint *Checkpoint
 }
 
 // resolveKey is a report's ResolveKey, with its rule.
@@ -98,6 +101,7 @@ func (f *finding) sortKey() string { return f.Fingerprint }
 // fire deletes a finding that was resolved long ago, lets a debounced update through, or ends the occurrences of a
 // finding whose quiet period has passed.
 func (f *finding) fire(e *Engine) {
+	e.checkpoint.markUnsaved(f.subject())
 	switch {
 	case f.Open == nil:
 		delete(e.findings, f.Fingerprint)
@@ -154,6 +158,7 @@ func (s *findingStore) deactivate(r *report) {
 		s.markDirty(f)
 	}
 	r.Phase = ended
+	s.checkpoint.markUnsaved(r.owner.Subject)
 	s.removeTarget(r)
 }
 

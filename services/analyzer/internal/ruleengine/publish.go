@@ -45,6 +45,7 @@ func (e *Engine) publishFindings() {
 			e.publishResolution(f, successors[f])
 		}
 		f.dirty = false
+		e.checkpoint.markUnsaved(f.subject())
 		f.reported, f.lastRemoved, f.supersedes = nil, nil, nil
 	}
 	e.dirty = nil

@@ -37,6 +37,7 @@ func (s *ruleState) sortKey() string { return string(s.Subject) + "|" + s.Rule }
 
 // fire queues a check. If the timer was a run's deadline, it first aborts the run.
 func (s *ruleState) fire(e *Engine) {
+	e.checkpoint.markUnsaved(s.Subject)
 	if s.Rule == runDeadline {
 		if deadline := e.state.AbortDeadline(s.Subject); !deadline.IsZero() && !deadline.After(e.state.Now) {
 			e.state.AbortRun(s.Subject)
@@ -75,6 +76,7 @@ func (e *Engine) setWatches(s *ruleState, subjects []state.Subject) {
 
 // schedule sets a rule state's timer to the next thing that it waits for, and deletes a rule state that is empty.
 func (e *Engine) schedule(s *ruleState) {
+	e.checkpoint.markUnsaved(s.Subject)
 	next := s.RecheckAt
 	for _, r := range s.Reports {
 		if due := e.dueAt(r); !due.IsZero() && (next.IsZero() || due.Before(next)) {

@@ -38,6 +38,7 @@ func (e *Engine) configure(data *v1.Settings) {
 	if reflect.DeepEqual(settings, e.state.Settings) {
 		return
 	}
+	e.checkpoint.markOutdated()
 	e.state.Configure(settings)
 	for _, subject := range sortedKeys(e.ruleStates) {
 		for _, s := range slices.SortedFunc(slices.Values(e.ruleStates[subject]), compareRuleStates) {

@@ -29,6 +29,7 @@ func (s store) Resolve(ruleName, key string, at time.Time, reason string) {
 			continue
 		}
 		delete(f.Unresolved, key)
+		e.checkpoint.markUnsaved(f.subject())
 		removeFrom(e.unresolved, indexKey, f)
 		if len(f.Unresolved) == 0 {
 			e.endOccurrences(f, rule.Fixed(reason))
@@ -41,5 +42,6 @@ func (s store) Memory(ruleName string, subject state.Subject, create bool) *any 
 	if held == nil {
 		return nil
 	}
+	s.engine.checkpoint.markUnsaved(subject)
 	return &held.Memory.value
 }

@@ -82,3 +82,20 @@ func TestTheFindingsOfARemovedRuleAreResolved(t *testing.T) {
 	assert.Equal(t, v1.Resolution_RESOLUTION_QUIET, findings[0].GetResolution())
 	assert.Zero(t, engine.Stats().Panics)
 }
+
+func TestACheckpointUnderWayHoldsTheResolutionOfARemovedRule(t *testing.T) {
+	t.Parallel()
+	engine, s := released(t, nil)
+	checkpoint := engine.BeginCheckpoint()
+	for more := true; more; {
+		more = checkpoint.Step()
+	}
+	s.At("1m").Heartbeat()
+	require.Len(t, feed(engine, s), 1)
+	saved, err := checkpoint.Finish()
+	require.NoError(t, err)
+	engine, err = ruleengine.Load(bytes.NewReader(saved), nil)
+	require.NoError(t, err)
+	s.At("2m").Heartbeat()
+	assert.Empty(t, feed(engine, s))
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
@@ -45,7 +46,14 @@ func (s *Story) replay(restart bool) []event.Event {
 			}
 		}
 	}
+	var checkpoint *ruleengine.Checkpoint
 	for i, e := range s.events {
+		if restart && checkpoint == nil {
+			checkpoint = engine.BeginCheckpoint()
+			for more := true; more; {
+				more = checkpoint.Step()
+			}
+		}
 		engine.OnPanic = func(where string, subject state.Subject, value any) {
 			s.t.Errorf("%s panicked on %q: %v", where, subject, value)
 		}
@@ -53,15 +61,28 @@ func (s *Story) replay(restart bool) []event.Event {
 		e.Data = proto.Clone(e.Data)
 		keep(engine.Apply(e))
 		if restart && i%(len(s.events)/maxRestarts+1) == 0 {
-			var checkpoint bytes.Buffer
-			require.NoError(s.t, engine.Save(&checkpoint))
-			var err error
-			engine, err = ruleengine.Load(&checkpoint, s.rules)
-			require.NoError(s.t, err)
+			engine, checkpoint = s.restart(engine, checkpoint), nil
 		}
 	}
 	keep(engine.Finish())
 	return findings
+}
+
+// restart finishes a checkpoint that was begun before the last events, and loads it. It must lack none of their changes.
+func (s *Story) restart(engine *ruleengine.Engine, checkpoint *ruleengine.Checkpoint) *ruleengine.Engine {
+	saved, err := checkpoint.Finish()
+	require.NoError(s.t, err)
+	loaded, err := ruleengine.Load(bytes.NewReader(saved), s.rules)
+	require.NoError(s.t, err)
+	text := func(of *ruleengine.Engine) string {
+		var whole bytes.Buffer
+		require.NoError(s.t, of.Save(&whole))
+		decompressed, err := zstd.DecodeTo(nil, whole.Bytes())
+		require.NoError(s.t, err)
+		return string(decompressed)
+	}
+	require.Equal(s.t, text(engine), text(loaded), "a change was not marked for the checkpoint that was being written")
+	return loaded
 }
 
 // checkDeclared fails the test if a report has a cause, or inhibits a rule, that its rule does not declare.

@@ -75,20 +75,20 @@ func (p *partition) download(ctx context.Context, object string) (state []byte, 
 	return nil, fmt.Errorf("%w: %w", errDamaged, err)
 }
 
-// takeCheckpoint serializes the rule engine. Only the goroutine that runs the rules may call it.
-func (p *partition) takeCheckpoint(ctx context.Context) (checkpoint, error) {
-	var state bytes.Buffer
-	if err := p.engine.Save(&state); err != nil {
+// finishCheckpoint ends the writing of a checkpoint. Only the goroutine that runs the rules may call it.
+func (p *partition) finishCheckpoint(ctx context.Context, writing *ruleengine.Checkpoint) (checkpoint, error) {
+	state, err := writing.Finish()
+	if err != nil {
 		return checkpoint{}, fmt.Errorf("save the state: %w", err)
 	}
 	flushed := make(chan struct{})
-	c := checkpoint{position: p.position, state: state.Bytes(), flushed: flushed}
+	c := checkpoint{position: p.position, state: state, flushed: flushed}
 	return c, p.outbox.add(ctx, outboxItem{flushed: flushed})
 }
 
 // checkpointNow takes a checkpoint and waits for its upload.
 func (p *partition) checkpointNow(ctx context.Context) error {
-	c, err := p.takeCheckpoint(ctx)
+	c, err := p.finishCheckpoint(ctx, p.engine.BeginCheckpoint())
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 const (
 	// shutdownTimeout limits a graceful stop. If it passes, the next owner starts from the previous checkpoint.
 	shutdownTimeout = 5 * time.Second
-	// Taking a checkpoint pauses the rule engine, so the next one is due after checkpointCostFactor times that pause.
+	// The next checkpoint is due after checkpointCostFactor times as long as the last one took to write.
 	checkpointCostFactor = 200
 	// maxCheckpointInterval caps that wait. The notifier's heartbeat treats a checkpoint twice as old as a sign that
 	// the analyzer has stalled.
@@ -152,7 +152,7 @@ func (p *partition) restore(ctx context.Context) (err error) {
 	return p.checkpointNow(ctx)
 }
 
-// runRules gives the input to the rule engine, and takes checkpoints between events.
+// runRules gives the input to the rule engine, and writes checkpoints in steps between events.
 func (p *partition) runRules(ctx, stop context.Context, input *reader) error {
 	checkpointDue := time.NewTimer(p.intervals.Checkpoint)
 	defer checkpointDue.Stop()
@@ -161,6 +161,10 @@ func (p *partition) runRules(ctx, stop context.Context, input *reader) error {
 	// A checkpoint waits in pending while the one before it is being uploaded. uploads is nil when none waits.
 	var pending checkpoint
 	var uploads chan<- checkpoint
+	// While a checkpoint is being written, nextStep is always ready, so that its steps take turns with the input.
+	var writing *ruleengine.Checkpoint
+	var nextStep chan struct{}
+	var began time.Time
 	for {
 		select {
 		case <-ctx.Done():
@@ -178,12 +182,18 @@ func (p *partition) runRules(ctx, stop context.Context, input *reader) error {
 			p.metrics.recordStats(p.engine.Stats())
 			p.traces.Expire(time.Now())
 		case <-checkpointDue.C:
-			began := time.Now()
-			taken, err := p.takeCheckpoint(ctx)
+			began, writing, nextStep = time.Now(), p.engine.BeginCheckpoint(), make(chan struct{})
+			close(nextStep)
+		case <-nextStep:
+			more := writing.Step()
+			if more {
+				continue
+			}
+			taken, err := p.finishCheckpoint(ctx, writing)
 			if err != nil {
 				return err
 			}
-			pending, uploads = taken, p.uploads
+			pending, uploads, writing, nextStep = taken, p.uploads, nil, nil
 			wait := min(checkpointCostFactor*time.Since(began), maxCheckpointInterval)
 			checkpointDue.Reset(max(p.intervals.Checkpoint, wait))
 		case uploads <- pending:

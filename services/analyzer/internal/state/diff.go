@@ -35,6 +35,7 @@ func (s *State) applyDiff(cluster string, observed *v1.Diff, source EventRef) {
 		app.Diffs[HistoryOf(ref)] = diff
 	}
 	diff.Last = source
+	s.markAmended(app.Subject)
 	if !equalLists(diff.Fields, observed.GetFields()) {
 		diff.Earlier = diff.Fields
 		diff.Fields = observed.GetFields()

@@ -30,6 +30,7 @@ func (s *State) applyPolledWorkload(hub string, observed *v1.Workload, source Ev
 	if polled := s.Workloads[subject]; polled.Polled() {
 		s.unindexWorkload(polled)
 		delete(s.Workloads, subject)
+		s.markAmended(subject)
 		s.markChanged(app.Subject)
 	}
 }

@@ -146,6 +146,7 @@ func (s *State) forgetUndoneDeletion(c *Cluster, e event.Event) {
 	if !undone || !deletedBeforeReset || known.object.GetRef().GetUid() != object.GetRef().GetUid() {
 		return
 	}
+	s.markAmended(known.subject)
 	switch e.Data.(type) {
 	case *v1.Application:
 		s.removeFromIndexes(s.Applications[known.subject])

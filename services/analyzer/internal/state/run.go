@@ -97,8 +97,9 @@ func (s *State) applyRun(cluster string, observation *v1.RunObservation, source 
 	}
 	subject := KindRun.Subject(cluster, observed.GetId())
 	object := s.applyObject(cluster, observation.GetObject(), source)
-	if object != nil {
+	if object != nil && object.Run != subject {
 		object.Run = subject
+		s.markAmended(HistoryOf(object.GetRef()))
 	}
 	run := s.Runs[subject]
 	if run == nil {

@@ -49,6 +49,8 @@ type EventRef = clock.EventRef
 type Changes struct {
 	// Changed lists the subjects to check again. It may name one more than once.
 	Changed []Subject
+	// Amended lists the subjects whose change calls for no check, but belongs in a checkpoint.
+	Amended []Subject
 	// Forgotten lists the subjects that will not change again, and are not to be checked any more.
 	Forgotten []Subject
 	// Results are the new states of runs, in order.
@@ -137,6 +139,8 @@ func (s *State) Drain() Changes {
 func (s *State) markChanged(subjects ...Subject) {
 	s.changes.Changed = append(s.changes.Changed, subjects...)
 }
+
+func (s *State) markAmended(subject Subject) { s.changes.Amended = append(s.changes.Amended, subject) }
 
 func (s *State) markForgotten(subject Subject) {
 	s.changes.Forgotten = append(s.changes.Forgotten, subject)
