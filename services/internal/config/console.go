@@ -26,6 +26,8 @@ type Console struct {
 	Extension *Extension `yaml:"extension" json:"extension,omitempty"`
 	// Access says which groups see and act on which projects. Those who match no entry see nothing.
 	Access []Grant `yaml:"access" json:"access,omitempty"`
+	// RequestsPerSecond is the rate that each person gets, in bursts of up to five times as many. The default is 50.
+	RequestsPerSecond int `yaml:"requestsPerSecond" json:"requestsPerSecond,omitempty"`
 }
 
 // OIDC is the console's client at an OpenID Connect provider.
@@ -81,6 +83,9 @@ type Grant struct {
 	Projects []string `yaml:"projects" json:"projects"`
 }
 
+// IsLocal reports whether the console is for the user who starts it, with no provider or proxy to sign others in.
+func (c Console) IsLocal() bool { return c.OIDC == nil && c.Proxy == nil }
+
 func (c Console) validate() error {
 	var problems []error
 	u, err := url.Parse(c.URL)
@@ -96,6 +101,9 @@ func (c Console) validate() error {
 	}
 	if c.ArgoCDURL != "" && !IsHTTP(c.ArgoCDURL) {
 		problems = append(problems, errorAt(errNotHTTP, "argocdURL"))
+	}
+	if c.RequestsPerSecond < 0 || c.RequestsPerSecond > 100_000 {
+		problems = append(problems, errorAt(errors.New("must be between 1 and 100000"), "requestsPerSecond"))
 	}
 	if c.OIDC != nil && c.Proxy != nil {
 		problems = append(problems, errors.New("set either oidc or proxy"))

@@ -27,6 +27,9 @@ type Console struct {
 	Token string `json:"token"`
 }
 
+// ConsoleDir returns where `syncsleuth run` keeps its console's files.
+func ConsoleDir(dataDir string) string { return filepath.Join(dataDir, "console") }
+
 // AnnounceConsole records the locked directory's console, for FindConsole. Call withdraw before the console stops.
 func AnnounceConsole(dir string, console Console) (withdraw func(), err error) {
 	dir, err = filepath.Abs(dir)
@@ -54,12 +57,15 @@ func AnnounceConsole(dir string, console Console) (withdraw func(), err error) {
 	}, nil
 }
 
-// FindConsole returns the console that this user runs at address, or nil if there is none. It looks in dir, and in the
-// directory that this user last served there. An empty address means dir's console, or else the default address.
+// FindConsole returns the console that this user runs at address, or nil if there is none. It looks in dir, which is a
+// console's directory or that of `syncsleuth run`, and in the one that this user last served at the address. An empty
+// address means dir's console, or else the default address.
 func FindConsole(dir, address string) (*Console, error) {
 	if dir != "" {
-		if console, err := runningConsole(dir, address); console != nil || err != nil {
-			return console, err
+		for _, dir := range []string{ConsoleDir(dir), dir} {
+			if console, err := runningConsole(dir, address); console != nil || err != nil {
+				return console, err
+			}
 		}
 	}
 	address = cmp.Or(address, "http://"+consoleurl.DefaultListen)
