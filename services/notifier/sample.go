@@ -20,6 +20,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/receiver"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/send"
+	"github.com/syncsleuth/syncsleuth/services/notifier/internal/senders/pagerduty"
 )
 
 // Sample is a made-up finding, to try routes and destinations with.
@@ -111,9 +112,17 @@ func canonicalName(ctx context.Context, d send.Destination) string {
 }
 
 func sendSample(ctx context.Context, d send.Destination, f *v1.Finding) (detail string, err error) {
+	resolved := proto.CloneOf(f)
+	resolved.Revision, resolved.ResolvedAt = 2, timestamppb.Now()
+	resolved.Resolution, resolved.ResolutionReason = v1.Resolution_RESOLUTION_RETRACTED, "It was only a test."
 	if d.Channel != nil {
-		_, err := d.Channel.Post(ctx, send.Message{ID: f.GetId(), Finding: f})
-		return "sent", err
+		ref, err := d.Channel.Post(ctx, send.Message{ID: f.GetId(), Finding: f})
+		editor, canEdit := d.Channel.(send.Editor)
+		// An alert that stayed open would go on to page one person after another.
+		if err != nil || !canEdit || d.Kind != pagerduty.Kind {
+			return "sent", err
+		}
+		return "sent and resolved", editor.Edit(ctx, send.Message{Ref: ref, Finding: resolved, Shown: send.AsSent(f)})
 	}
 	e := event.Event{
 		ID: f.GetId() + "-1", Type: event.FindingOpened, Time: time.Now(),
@@ -127,9 +136,6 @@ func sendSample(ctx context.Context, d send.Destination, f *v1.Finding) (detail 
 	if _, expires := d.Sender.(send.Refresher); expires {
 		return "sent; it resolves by itself in a few minutes", nil
 	}
-	resolved := proto.CloneOf(f)
-	resolved.Revision, resolved.ResolvedAt = 2, timestamppb.Now()
-	resolved.Resolution, resolved.ResolutionReason = v1.Resolution_RESOLUTION_RETRACTED, "It was only a test."
 	e.ID, e.Type, e.Data = f.GetId()+"-2", event.FindingResolved, resolved
 	return "sent and resolved", d.Sender.Send(ctx, e, send.AsSent(f))
 }

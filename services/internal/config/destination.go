@@ -8,16 +8,20 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 var (
 	destinationName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 	channelID       = regexp.MustCompile(`^[CG][A-Z0-9]*[0-9][A-Z0-9]*$`)
-	channelName     = regexp.MustCompile(`^[\p{L}\p{N}_-][\p{L}\p{M}\p{N}._-]{0,79}$`)
+	channelName     = regexp.MustCompile(`^[\p{L}\p{N}_-][\p{L}\p{M}\p{N}._-]*$`)
 )
 
-// minChannelID is the length of the shortest IDs that Slack has issued.
-const minChannelID = 9
+const (
+	// minChannelID is the length of the shortest IDs that Slack has issued.
+	minChannelID   = 9
+	maxChannelName = 80
+)
 
 // Destination is a place that findings go to. Set its name and one other key.
 type Destination struct {
@@ -27,6 +31,10 @@ type Destination struct {
 	Slack *SlackChannel `yaml:"slack" json:"slack,omitempty"`
 	// SlackWebhook posts through an incoming webhook, which can neither edit nor recover a message.
 	SlackWebhook *SlackWebhook `yaml:"slackWebhook" json:"slackWebhook,omitempty"`
+	// Teams posts Adaptive Cards through a Microsoft Teams workflow.
+	Teams *Teams `yaml:"teams" json:"teams,omitempty"`
+	// PagerDuty triggers, acknowledges and resolves alerts through the Events API v2.
+	PagerDuty *PagerDuty `yaml:"pagerDuty" json:"pagerDuty,omitempty"`
 	// Webhook posts each finding event as a CloudEvent.
 	Webhook *Webhook `yaml:"webhook" json:"webhook,omitempty"`
 	// Alertmanager keeps an alert firing for each open finding.
@@ -45,6 +53,22 @@ type SlackChannel struct {
 type SlackWebhook struct {
 	// URLFrom holds the webhook's URL, which is a secret.
 	URLFrom Secret `yaml:"urlFrom" json:"urlFrom"`
+}
+
+// Teams is a workflow that posts the cards it is sent to a channel or a chat.
+type Teams struct {
+	// URLFrom holds the workflow's URL, which is a secret.
+	URLFrom Secret `yaml:"urlFrom" json:"urlFrom"`
+}
+
+// PagerDuty is one Events API v2 integration of a service.
+type PagerDuty struct {
+	// RoutingKeyFrom holds the integration key, of 32 characters.
+	RoutingKeyFrom Secret `yaml:"routingKeyFrom" json:"routingKeyFrom"`
+	// URL replaces https://events.pagerduty.com. An account in the EU needs https://events.eu.pagerduty.com.
+	URL string `yaml:"url" json:"url,omitempty"`
+	// ChangeEvents set to false sends no deploys.
+	ChangeEvents *bool `yaml:"changeEvents" json:"changeEvents,omitempty"`
 }
 
 // Webhook is an HTTP endpoint that takes structured CloudEvents.
@@ -96,7 +120,7 @@ func Channel(text string) (string, error) {
 		return text, nil
 	}
 	name := strings.ToLower(strings.TrimPrefix(text, "#"))
-	if !channelName.MatchString(name) {
+	if utf8.RuneCountInString(name) > maxChannelName || !channelName.MatchString(name) {
 		return "", errors.New("expected the name or the ID of a Slack channel")
 	}
 	return "#" + name, nil
@@ -151,6 +175,25 @@ func (s SlackChannel) validate() error {
 func (s SlackWebhook) validate() error {
 	if s.URLFrom.IsZero() {
 		return errors.New("set urlFrom")
+	}
+	return nil
+}
+
+func (t Teams) validate() error {
+	if t.URLFrom.IsZero() {
+		return errors.New("set urlFrom")
+	}
+	return nil
+}
+
+func (p PagerDuty) validate() error {
+	switch {
+	case p.RoutingKeyFrom.IsZero():
+		return errors.New("set routingKeyFrom")
+	case strings.Contains(p.URL, "/v2/"):
+		return errorAt(errors.New("give the host alone, such as https://events.eu.pagerduty.com"), "url")
+	case p.URL != "":
+		return Address{URL: p.URL}.validate()
 	}
 	return nil
 }

@@ -2,10 +2,7 @@ package observe
 
 import (
 	"maps"
-	"regexp"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	json "github.com/goccy/go-json"
 
@@ -15,7 +12,7 @@ import (
 // LastApplied is the annotation in which a client-side apply keeps the whole manifest.
 const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
-// The annotations that Emitter.Object reads, apart from those that name Slack channels.
+// The annotations that Emitter.Object reads, apart from those that subscribe to findings.
 const (
 	trackingIDAnnotation     = "argocd.argoproj.io/tracking-id"
 	installationIDAnnotation = "argocd.argoproj.io/installation-id"
@@ -162,36 +159,4 @@ func hookType(annotations map[string]string) string {
 		}
 	}
 	return ""
-}
-
-// maxChannelName is not part of the expression, which would then take megabytes.
-const maxChannelName = 80
-
-var channelName = regexp.MustCompile(`^[\pL\pN_.-]+$`)
-
-// IsSlackSubscription reports whether an annotation subscribes Slack channels in Argo CD Notifications.
-func IsSlackSubscription(key string) bool {
-	return strings.HasPrefix(key, "notifications.argoproj.io/subscribe.") && strings.HasSuffix(key, ".slack")
-}
-
-// subscriptions returns the channels in our own annotation, followed by those of Argo CD Notifications.
-func subscriptions(annotations map[string]string) []*v1.Subscription {
-	var borrowed []string
-	for key, value := range annotations {
-		if IsSlackSubscription(key) {
-			borrowed = append(borrowed, Split(value, ";")...)
-		}
-	}
-	slices.Sort(borrowed)
-	own := Split(annotations["syncsleuth.io/slack-channel"], ",")
-	var all []*v1.Subscription
-	seen := map[string]bool{}
-	for i, channel := range append(own, borrowed...) {
-		channel = strings.TrimPrefix(channel, "#")
-		if !seen[channel] && channelName.MatchString(channel) && utf8.RuneCountInString(channel) <= maxChannelName {
-			seen[channel] = true
-			all = append(all, &v1.Subscription{Channel: channel, Borrowed: i >= len(own)})
-		}
-	}
-	return all
 }

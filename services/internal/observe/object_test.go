@@ -83,10 +83,13 @@ func TestAnAnnotationPicksChannelsButNeverAURL(t *testing.T) {
 	for _, s := range job(t, `annotations: {
 		syncsleuth.io/slack-channel: "#shop, https://example.com/hook, <!channel>",
 		notifications.argoproj.io/subscribe.on-deployed.slack: "ops;shop",
-		notifications.argoproj.io/subscribe.on-deployed.teams: other}`).GetSubscriptions() {
-		got = append(got, fmt.Sprint(s.GetChannel(), " ", s.GetBorrowed()))
+		notifications.argoproj.io/subscribe.on-deployed.email: other,
+		notifications.argoproj.io/subscribe.teams: shop,
+		notifications.argoproj.io/subscribe.on-deployed.teams-workflows: "shop; https://example.com/?sig=1",
+		notifications.argoproj.io/subscribe.on-failed.pagerdutyv2: "pager;0f1e2d3c4b5a69788796a5b4c3d2e1f0"}`).GetSubscriptions() {
+		got = append(got, fmt.Sprintf("%s/%s/%s %t", s.GetChannel(), s.GetService(), s.GetRecipient(), s.GetBorrowed()))
 	}
-	assert.Equal(t, []string{"shop false", "ops true"}, got)
+	assert.Equal(t, []string{"shop// false", "ops// true", "/pagerduty/pager true", "/teams/shop true"}, got)
 }
 
 func TestHooks(t *testing.T) {

@@ -656,15 +656,19 @@ func (x *FieldPath) GetJq() string {
 	return ""
 }
 
-// Subscription is a request, made by annotation, to send an object's findings to a channel.
+// Subscription is a request, made by annotation, to send an object's findings to a Slack channel or another service.
 type Subscription struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A Slack channel's name or ID, never a URL.
+	// A Slack channel's name or ID, never a URL. Empty if service is set.
 	Channel string `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
 	// True if it comes from a notifications.argoproj.io/subscribe annotation, not from syncsleuth.io/slack-channel.
 	Borrowed bool `protobuf:"varint,2,opt,name=borrowed,proto3" json:"borrowed,omitempty"`
 	// In a finding, the Applications that ask for the channel, as namespace/name. Empty if anything else asks for it too.
-	Applications  []string `protobuf:"bytes,3,rep,name=applications,proto3" json:"applications,omitempty"`
+	Applications []string `protobuf:"bytes,3,rep,name=applications,proto3" json:"applications,omitempty"`
+	// "teams" or "pagerduty". Empty for Slack.
+	Service string `protobuf:"bytes,4,opt,name=service,proto3" json:"service,omitempty"`
+	// With service, the name that the annotation gives. The notifier looks for a destination of that name.
+	Recipient     string `protobuf:"bytes,5,opt,name=recipient,proto3" json:"recipient,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -718,6 +722,20 @@ func (x *Subscription) GetApplications() []string {
 		return x.Applications
 	}
 	return nil
+}
+
+func (x *Subscription) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *Subscription) GetRecipient() string {
+	if x != nil {
+		return x.Recipient
+	}
+	return ""
 }
 
 // ApplicationRef names an Argo CD Application.
@@ -891,11 +909,13 @@ const file_syncsleuth_v1_object_proto_rawDesc = "" +
 	"\x06fields\x18\x03 \x03(\v2\x18.syncsleuth.v1.FieldPathR\x06fields\"5\n" +
 	"\tFieldPath\x12\x18\n" +
 	"\apointer\x18\x01 \x01(\tR\apointer\x12\x0e\n" +
-	"\x02jq\x18\x02 \x01(\tR\x02jq\"h\n" +
+	"\x02jq\x18\x02 \x01(\tR\x02jq\"\xa0\x01\n" +
 	"\fSubscription\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x1a\n" +
 	"\bborrowed\x18\x02 \x01(\bR\bborrowed\x12\"\n" +
-	"\fapplications\x18\x03 \x03(\tR\fapplications\"\xb6\x02\n" +
+	"\fapplications\x18\x03 \x03(\tR\fapplications\x12\x18\n" +
+	"\aservice\x18\x04 \x01(\tR\aservice\x12\x1c\n" +
+	"\trecipient\x18\x05 \x01(\tR\trecipient\"\xb6\x02\n" +
 	"\x0eApplicationRef\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +

@@ -3,6 +3,8 @@ package ruleengine
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/rule"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/rule/wording"
@@ -18,9 +20,9 @@ func (e *Engine) subscriptions(r rule.Report) []*v1.Subscription {
 			continue
 		}
 		for _, s := range app.Observed.GetObject().GetSubscriptions() {
-			all = append(all, &v1.Subscription{
-				Channel: s.GetChannel(), Borrowed: s.GetBorrowed(), Applications: []string{wording.AppPath(app)},
-			})
+			s = proto.CloneOf(s)
+			s.Applications = []string{wording.AppPath(app)}
+			all = append(all, s)
 		}
 	}
 	for _, ref := range r.Affected {
@@ -36,17 +38,16 @@ func (e *Engine) subscriptions(r rule.Report) []*v1.Subscription {
 // mergeByChannel merges the subscriptions to each channel. The result names Applications only if all of them do.
 func mergeByChannel(all []*v1.Subscription) []*v1.Subscription {
 	type key struct {
-		channel  string
-		borrowed bool
+		channel, service, recipient string
+		borrowed                    bool
 	}
 	var channels []*v1.Subscription
 	index := map[key]*v1.Subscription{}
 	for _, s := range all {
-		k := key{s.GetChannel(), s.GetBorrowed()}
+		k := key{s.GetChannel(), s.GetService(), s.GetRecipient(), s.GetBorrowed()}
 		switch known := index[k]; {
 		case known == nil:
-			index[k] = &v1.Subscription{Channel: k.channel, Borrowed: k.borrowed}
-			index[k].Applications = slices.Clone(s.GetApplications())
+			index[k] = proto.CloneOf(s)
 			channels = append(channels, index[k])
 		case len(known.GetApplications()) == 0 || len(s.GetApplications()) == 0:
 			known.Applications = nil

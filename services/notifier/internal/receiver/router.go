@@ -62,6 +62,12 @@ func (r *Router) Queues(ctx context.Context, f *v1.Finding) []string {
 	for _, channel := range r.subscribedChannels(ctx, f) {
 		names = append(names, channelPrefix+channel)
 	}
+	subscribed, refused := route.DestinationSubscribers(r.Notifier, f)
+	names = slices.AppendSeq(names, maps.Keys(subscribed))
+	if f.GetRevision() == 1 && len(refused) > 0 {
+		slog.WarnContext(ctx, "an annotation asks for a destination that is not configured, or that it may not have",
+			"finding", f.GetId(), "destinations", refused)
+	}
 	slices.Sort(names)
 	names = slices.Compact(names)
 	if r.Shadow {
@@ -93,21 +99,29 @@ func (r *Router) subscribedChannels(ctx context.Context, f *v1.Finding) []string
 
 // Scope returns the share of a finding that sends it to a queue. If nothing does any more, it is the whole finding.
 func (r *Router) Scope(queue string, f *v1.Finding) match.Scope {
+	if scope := r.share(queue, f); len(scope) > 0 {
+		return scope
+	}
+	return match.Whole(f)
+}
+
+// share returns the share of a finding that sends it to a queue, which may be none.
+func (r *Router) share(queue string, f *v1.Finding) (scope match.Scope) {
 	queue = strings.TrimPrefix(queue, shadowPrefix)
-	var scope match.Scope
 	for name, routed := range route.Destinations(r.Routes, f) {
 		if r.queueOf[name] == queue {
 			scope = append(scope, routed...)
 		}
 	}
-	if channel, isChannel := strings.CutPrefix(queue, channelPrefix); isChannel {
-		allowed, _ := route.Subscribers(r.Subscriptions, f)
-		for _, subscription := range allowed[channel] {
-			scope = append(scope, route.ScopeOf(subscription, f)...)
-		}
+	var subscribed map[string][]*v1.Subscription
+	name, isChannel := strings.CutPrefix(queue, channelPrefix)
+	if isChannel {
+		subscribed, _ = route.Subscribers(r.Subscriptions, f)
+	} else {
+		subscribed, _ = route.DestinationSubscribers(r.Notifier, f)
 	}
-	if len(scope) == 0 {
-		return match.Whole(f)
+	for _, subscription := range subscribed[name] {
+		scope = append(scope, route.ScopeOf(subscription, f)...)
 	}
 	return scope
 }

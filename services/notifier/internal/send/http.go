@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -89,6 +90,8 @@ type Request struct {
 	Token  config.Secret
 	Header http.Header
 	Body   []byte
+	// BodySecret is a secret within Body, which an error must not show.
+	BodySecret string
 }
 
 // Call makes a request, and turns any answer but 2xx into the kind of error that it stands for.
@@ -102,7 +105,7 @@ func (c *Client) Call(ctx context.Context, r Request) error {
 		return err
 	}
 	defer response.Body.Close()
-	return Check(response)
+	return Check(response, r.BodySecret)
 }
 
 // Verify reports whether the request's secrets can be read now.
@@ -140,8 +143,9 @@ func (r Request) build(ctx context.Context) (*http.Request, error) {
 	return request, nil
 }
 
-// Check reads a response, and returns the kind of error that its status stands for.
-func Check(response *http.Response) error {
+// Check reads a response, and returns the kind of error that its status stands for. The error shows
+// neither the secrets of the URL and the headers, nor those that are given.
+func Check(response *http.Response, secrets ...string) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxBody))
 	status := response.StatusCode
 	if status/100 == 2 {
@@ -151,7 +155,7 @@ func Check(response *http.Response) error {
 		return Throttled(retryAfter(response.Header.Get("Retry-After")))
 	}
 	err := fmt.Errorf("HTTP %d", status)
-	if text := withoutSecrets(string(body), response.Request); text != "" {
+	if text := withoutSecrets(string(body), response.Request, secrets); text != "" {
 		err = fmt.Errorf("%w: %s", err, text)
 	}
 	if status == http.StatusRequestTimeout || status >= http.StatusInternalServerError {
@@ -169,11 +173,11 @@ func retryAfter(value string) time.Duration {
 }
 
 // withoutSecrets cleans an error page, since many quote the request that they refuse.
-func withoutSecrets(body string, request *http.Request) string {
+func withoutSecrets(body string, request *http.Request, secrets []string) string {
 	_, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 	isSeparator := func(r rune) bool { return strings.ContainsRune("/?&=", r) }
 	parts := strings.FieldsFunc(request.URL.RequestURI()+"/"+request.URL.Path, isSeparator)
-	for _, secret := range append(parts, token) {
+	for _, secret := range slices.Concat(parts, secrets, []string{token}) {
 		if len(secret) >= minURLSecret || secret == token && token != "" {
 			body = strings.ReplaceAll(body, secret, redact.Mask)
 		}

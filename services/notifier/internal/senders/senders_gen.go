@@ -5,7 +5,9 @@ package senders
 import (
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/send"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/senders/alertmanager"
+	"github.com/syncsleuth/syncsleuth/services/notifier/internal/senders/pagerduty"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/senders/slack"
+	"github.com/syncsleuth/syncsleuth/services/notifier/internal/senders/teams"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/senders/terminal"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/senders/webhook"
 )
@@ -14,6 +16,8 @@ import (
 // channels, since they share one bot with the channels that annotations name.
 var ByKey = map[string]send.Constructor{
 	"slackWebhook": slack.NewWebhook,
+	"teams":        teams.New,
+	"pagerDuty":    pagerduty.New,
 	"webhook":      webhook.New,
 	"alertmanager": alertmanager.New,
 	"terminal":     terminal.New,

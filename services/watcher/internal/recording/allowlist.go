@@ -197,7 +197,9 @@ func filterAnnotations(all any) jsonObject {
 			kept[key] = text
 		case engines.ReadsAnnotation(key):
 			kept[key] = engines.Scrub(key, text)
-		case strings.HasPrefix(key, "syncsleuth.io/"), observe.IsSlackSubscription(key):
+		case observe.IsSubscription(key):
+			kept[key] = redact.Text(strings.Join(observe.Recipients(key, text), ";"))
+		case strings.HasPrefix(key, "syncsleuth.io/"):
 			// Someone may have put a webhook's URL where a channel belongs.
 			kept[key] = redact.Text(text)
 		}
