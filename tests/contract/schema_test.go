@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"os"
@@ -15,17 +16,19 @@ import (
 
 const docs = "../../docs/"
 
-var update = flag.Bool("update", false, "write docs/events.schema.json anew")
+var update = flag.Bool("update", false, "write docs/events.schema.json and the OpenAPI document anew")
 
 func TestTheSchemasAreThoseOfTheProtos(t *testing.T) {
-	all := definitions{}
+	all := definer{
+		all: definitions{}, prefix: "#/definitions/", name: func(d protoreflect.Descriptor) string { return string(d.Name()) },
+	}
 	for _, kind := range event.Types() {
 		all.message(kind.NewData().ProtoReflect().Descriptor())
 	}
 	want, err := json.MarshalIndent(schema{
 		Schema:      "http://json-schema.org/draft-07/schema#",
 		Description: "The data of syncsleuth's events, generated from proto/ by: go test ./tests/contract -update",
-		Definitions: all,
+		Definitions: all.all,
 	}, "", "  ")
 	require.NoError(t, err)
 	if *update {
@@ -56,21 +59,39 @@ type schema struct {
 
 type definitions map[string]*schema
 
-func (d definitions) message(m protoreflect.MessageDescriptor) *schema {
-	name := string(m.Name())
-	if m.FullName() == "google.protobuf.Timestamp" {
-		return &schema{Type: "string", Format: "date-time"}
-	}
-	if d[name] == nil {
-		d[name] = &schema{Type: "object", Properties: definitions{}}
-		for i := range m.Fields().Len() {
-			d[name].Properties[m.Fields().Get(i).JSONName()] = d.field(m.Fields().Get(i))
-		}
-	}
-	return &schema{Ref: "#/definitions/" + name}
+// definer collects the schemas of messages, and of all that they hold.
+type definer struct {
+	all definitions
+	// prefix and name make up a reference to a message.
+	prefix string
+	name   func(protoreflect.Descriptor) string
+	// comments, by full name, become descriptions.
+	comments map[protoreflect.FullName]string
 }
 
-func (d definitions) field(f protoreflect.FieldDescriptor) *schema {
+func (d definer) message(m protoreflect.MessageDescriptor) *schema {
+	switch m.FullName() {
+	case "google.protobuf.Timestamp":
+		return &schema{Type: "string", Format: "date-time"}
+	case "google.protobuf.Duration":
+		return &schema{Type: "string", Examples: []string{"7200s"}}
+	case "google.protobuf.Any":
+		return &schema{Type: "object", Description: "The fields of the message that @type names."}
+	}
+	name := d.name(m)
+	if d.all[name] == nil {
+		d.all[name] = &schema{Type: "object", Description: d.comments[m.FullName()], Properties: definitions{}}
+		for i := range m.Fields().Len() {
+			f := m.Fields().Get(i)
+			property := d.field(f)
+			property.Description = cmp.Or(d.comments[f.FullName()], property.Description)
+			d.all[name].Properties[f.JSONName()] = property
+		}
+	}
+	return &schema{Ref: d.prefix + name}
+}
+
+func (d definer) field(f protoreflect.FieldDescriptor) *schema {
 	switch {
 	case f.IsMap():
 		return &schema{Type: "object", Values: d.value(f.MapValue())}
@@ -80,7 +101,7 @@ func (d definitions) field(f protoreflect.FieldDescriptor) *schema {
 	return d.value(f)
 }
 
-func (d definitions) value(f protoreflect.FieldDescriptor) *schema {
+func (d definer) value(f protoreflect.FieldDescriptor) *schema {
 	switch f.Kind() {
 	case protoreflect.MessageKind:
 		return d.message(f.Message())
@@ -97,6 +118,8 @@ func (d definitions) value(f protoreflect.FieldDescriptor) *schema {
 		return &schema{Type: "integer"}
 	case protoreflect.Int64Kind, protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
 		return &schema{Type: "string", Description: "A 64-bit integer."}
+	case protoreflect.DoubleKind:
+		return &schema{Type: "number"}
 	case protoreflect.BytesKind:
 		return &schema{Type: "string", Description: "Base64."}
 	default:

@@ -16,7 +16,10 @@ func (a *Actions) Resend(ctx context.Context, v auth.Viewer, findingIDs []string
 		return 0, err
 	}
 	named := len(findingIDs) > 0 || destination != ""
-	filter := query.DeliveryFilter{Findings: findingIDs, Destination: destination, Undelivered: !named}
+	filter := query.DeliveryFilter{Selection: deliverylog.Selection{Findings: findingIDs, Destination: destination}}
+	if !named {
+		filter.States = []deliverylog.State{deliverylog.Parked}
+	}
 	var matched bool
 	var parked []string
 	for page := (query.PageRequest{Size: query.MaxPageSize}); ; {
