@@ -2,19 +2,21 @@ package cli
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/syncsleuth/syncsleuth/services/internal/consoleapi"
+	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
-	"github.com/syncsleuth/syncsleuth/services/notifier"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/backend"
 )
 
 func newDeliveriesCommand(g *globals) *cobra.Command {
-	var selection notifier.Selection
+	var selection deliverylog.Selection
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "deliveries [FINDING...]",
@@ -35,67 +37,67 @@ the beginnings of them, to see where those went.
 	cmd.Flags().BoolVar(&all, "all", false, "also show what was delivered, merged or silenced")
 	cmd.PersistentFlags().StringVar(&selection.Destination, "destination", "",
 		"only this destination, by the `name` that the list shows")
-	g.natsFlags(cmd)
+	from := g.backendFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 && len(cmd.SuggestionsFor(args[0])) > 0 {
 			return unknownCommand(cmd, args[0])
 		}
-		b, err := g.connect(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer b.Close()
 		selection.Findings = args
-		list, err := notifier.Deliveries(cmd.Context(), b, selection)
-		if err != nil {
-			return err
-		}
-		none := "No delivery matches."
-		if !all && len(args) == 0 {
-			none = "Nothing is pending or parked."
-			list = slices.DeleteFunc(list, func(d notifier.Delivery) bool {
-				return d.State != notifier.Pending && d.State != notifier.Parked && d.Error == ""
+		return from.with(cmd, func(ctx context.Context, b backend.Backend) error {
+			list, err := b.Deliveries(ctx, selection)
+			if err != nil {
+				return err
+			}
+			none := "No delivery matches."
+			if !all && len(args) == 0 {
+				none = "Nothing is pending or parked."
+				list = slices.DeleteFunc(list, func(d consoleapi.Delivery) bool {
+					waits := d.State == deliverylog.Pending || d.State == deliverylog.Parked
+					return !waits && (d.Error == "" || d.State == deliverylog.Dropped)
+				})
+			}
+			slices.SortFunc(list, func(a, b consoleapi.Delivery) int {
+				return cmp.Or(a.Updated.Compare(b.Updated), cmp.Compare(a.Destination, b.Destination),
+					cmp.Compare(a.Finding, b.Finding))
 			})
-		}
-		table := termtext.NewTable("FINDING", "DESTINATION", "STATE", "AGE", "DETAIL")
-		for _, d := range list {
-			table.Add(d.Finding, d.Destination, string(d.State), termtext.Age(time.Since(d.Updated)), cmp.Or(d.Error, d.Summary))
-		}
-		return printRows(cmd, *output, list, table, none)
+			return printRows(cmd, *output, list, deliveriesTable(list), none)
+		})
 	}
-	cmd.AddCommand(newResendCommand(g, &selection))
+	cmd.AddCommand(newResendCommand(from, &selection))
 	return cmd
 }
 
-func newResendCommand(g *globals, selection *notifier.Selection) *cobra.Command {
+func deliveriesTable(list []consoleapi.Delivery) *termtext.Table {
+	table := termtext.NewTable("FINDING", "DESTINATION", "STATE", "AGE", "DETAIL")
+	for _, d := range list {
+		detail := cmp.Or(d.Error, d.Summary)
+		if d.ResentBy != "" {
+			detail += fmt.Sprintf(" [Resent by %s %s ago]", d.ResentBy, termtext.Age(time.Since(d.ResentAt)))
+		}
+		table.Add(d.Finding, d.Destination, string(d.State), termtext.Age(time.Since(d.Updated)), detail)
+	}
+	return table
+}
+
+func newResendCommand(from *backendFlags, selection *deliverylog.Selection) *cobra.Command {
 	return &cobra.Command{
 		Use:   "resend [FINDING...]",
 		Short: "Try parked deliveries again: all of them, or those named",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			b, err := g.connect(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer b.Close()
 			selection.Findings = args
-			list, err := notifier.Deliveries(cmd.Context(), b, *selection)
-			if err != nil {
-				return err
-			}
-			if len(list) == 0 && (len(args) > 0 || selection.Destination != "") {
-				return errors.New("no delivery matches; 'syncsleuth deliveries --all' lists them")
-			}
-			list = slices.DeleteFunc(list, func(d notifier.Delivery) bool { return d.State != notifier.Parked })
-			if len(list) == 0 {
-				cmd.PrintErrln("Nothing is parked.")
+			return from.with(cmd, func(ctx context.Context, b backend.Backend) error {
+				parked, err := b.Resend(ctx, *selection)
+				switch {
+				case err != nil:
+					return ifNotFound(err, "'syncsleuth deliveries --all' lists them")
+				case parked == 0:
+					cmd.PrintErrln("Nothing is parked.")
+				default:
+					fmt.Fprintf(cmd.OutOrStdout(),
+						"Asked the notifier to try again: %d parked. 'syncsleuth deliveries' shows how it went.\n", parked)
+				}
 				return nil
-			}
-			if err := notifier.Resend(cmd.Context(), b, *selection); err != nil {
-				return err
-			}
-			fmt.Fprintf(cmd.OutOrStdout(),
-				"Asked the notifier to try again: %d parked. 'syncsleuth deliveries' shows how it went.\n", len(list))
-			return nil
+			})
 		},
 	}
 }

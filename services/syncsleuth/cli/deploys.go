@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,8 +13,10 @@ import (
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/consoleapi"
 	"github.com/syncsleuth/syncsleuth/services/internal/query"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/backend"
 )
 
 func newDeploysCommand(g *globals) *cobra.Command {
@@ -25,25 +28,14 @@ revision: a rollback is one, and a self-heal or a retry is not. TOOK runs from t
 JSON has the last event of each deploy, one CloudEvent a line.`,
 		Example: `  syncsleuth deploys --project payments
   syncsleuth deploys --application argocd/shop --outcome failed --since 30d`,
-		Args: cobra.NoArgs,
 	}
-	g.natsFlags(cmd)
 	output := outputFlag(cmd, "text", "json")
-	filter := deployFilterFlags(cmd, "7d")
-	outcome := &choice{allowed: []string{"healthy", "failed", "overtaken", "in-progress"}}
+	outcome := &choice{allowed: consoleapi.DeployOutcomes}
 	cmd.Flags().Var(outcome, "outcome", "only deploys with this `outcome`: "+outcome.alternatives())
 	completeWith(cmd, "outcome", outcome.allowed...)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := checkPeriod(filter); err != nil {
-			return err
-		}
-		b, err := g.connect(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer b.Close()
+	return g.aboutDeploys(cmd, "7d", func(ctx context.Context, b backend.Backend, filter query.DeployFilter) error {
 		filter.Outcome = outcome.value
-		events, err := query.Deploys(cmd.Context(), b, *filter)
+		events, err := b.Deploys(ctx, filter, 0)
 		if err != nil {
 			return err
 		}
@@ -51,26 +43,28 @@ JSON has the last event of each deploy, one CloudEvent a line.`,
 			return writeEvents(cmd.OutOrStdout(), events)
 		}
 		return writeDeploysTable(cmd.OutOrStdout(), events)
-	}
-	return cmd
+	})
 }
 
-// deployFilterFlags declares the flags that deploys and report share.
-func deployFilterFlags(cmd *cobra.Command, since string) *query.DeployFilter {
-	filter, flags := &query.DeployFilter{}, cmd.Flags()
+// aboutDeploys completes a command that selects deploys: it declares the filter's flags, checks them, and calls run.
+func (g *globals) aboutDeploys(
+	cmd *cobra.Command, since string, run func(context.Context, backend.Backend, query.DeployFilter) error,
+) *cobra.Command {
+	var filter query.DeployFilter
+	from, flags := g.backendFlags(cmd), cmd.Flags()
 	flags.StringVar(&filter.Project, "project", "", "only this Argo CD `project`")
 	flags.StringVar(&filter.Application, "application", "", "only the Application with this `[NAMESPACE/]NAME`")
 	flags.StringVar(&filter.Partition, "partition", "", "only the partition with this `name` (default all)")
 	timeFlag(cmd, &filter.Since, "since", since, "start of the period: a `time` such as 2026-03-01, or an age such as 7d")
 	timeFlag(cmd, &filter.Until, "until", "", "end of the period, not included: a `time` or an age (default now)")
-	return filter
-}
-
-func checkPeriod(filter *query.DeployFilter) error {
-	if !filter.Until.IsZero() && !filter.Since.Before(filter.Until) {
-		return fmt.Errorf("--until must be later than --since, which is %s", filter.Since.Format(time.RFC3339))
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !filter.Until.IsZero() && !filter.Since.Before(filter.Until) {
+			return fmt.Errorf("--until must be later than --since, which is %s", filter.Since.Format(time.RFC3339))
+		}
+		return from.with(cmd, func(ctx context.Context, b backend.Backend) error { return run(ctx, b, filter) })
 	}
-	return nil
+	return cmd
 }
 
 // timeFlag declares a flag that takes an age, a local date or an RFC 3339 time. An empty initial value is zero.

@@ -1,8 +1,7 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
+	"context"
 	"io"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/syncsleuth/syncsleuth/services/internal/query"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/backend"
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/timeline"
 )
 
@@ -28,19 +28,18 @@ CloudEvent a line.`,
   syncsleuth explain "$(git rev-parse HEAD)"`,
 		Args: oneArg("finding, run or Application, or one commit"),
 	}
-	g.natsFlags(cmd)
+	from := g.backendFlags(cmd)
 	output := outputFlag(cmd, "text", "json")
 	since := durationFlag(cmd, "since", "24h", "how far back an Application's timeline goes")
 	html := cmd.Flags().String("html", "", "also write the timeline as a self-contained page to this `file`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		b, err := g.connect(cmd.Context())
-		if err != nil {
+		var history *query.History
+		err := from.with(cmd, func(ctx context.Context, b backend.Backend) (err error) {
+			history, err = b.Explain(ctx, args[0], time.Now().Add(-*since))
 			return err
-		}
-		defer b.Close()
-		history, err := query.Explain(cmd.Context(), b, args[0], time.Now().Add(-*since))
+		})
 		if err != nil {
-			return withQueryHint(err)
+			return ifNotFound(err, "'syncsleuth findings' and 'syncsleuth runs' list what is")
 		}
 		t := timeline.Of(history, time.Now())
 		if *html != "" {
@@ -67,15 +66,4 @@ func writeHistoryJSON(w io.Writer, history *query.History) error {
 		}
 	}
 	return nil
-}
-
-// withQueryHint adds to an error of package query the command that helps with it.
-func withQueryHint(err error) error {
-	switch {
-	case errors.Is(err, query.ErrNoAnalyzer):
-		return fmt.Errorf("%w; 'syncsleuth doctor' says more", err)
-	case errors.As(err, new(query.NotFoundError)):
-		return fmt.Errorf("%w; 'syncsleuth findings' and 'syncsleuth runs' list what is", err)
-	}
-	return err
 }

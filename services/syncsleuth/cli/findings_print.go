@@ -12,21 +12,16 @@ import (
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/query"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 )
 
 // shortFindingID leaves room for the rest of a line. explain takes the start of an id.
 const shortFindingID = 8
 
-// listedFinding is the last event of a finding, with how it is silenced.
-type listedFinding struct {
-	event.Event
-	silence silenced
-}
-
 // writeFindings writes a table of one line a finding where lines may be of any length, as in a pipe. No terminal is
 // wide enough for that, so there each finding gets a few lines.
-func writeFindings(w io.Writer, findings []listedFinding, style termtext.Style, now time.Time) error {
+func writeFindings(w io.Writer, findings []query.Finding, style termtext.Style, now time.Time) error {
 	switch {
 	case len(findings) == 0:
 		_, err := fmt.Fprintln(w, "No findings.")
@@ -39,13 +34,13 @@ func writeFindings(w io.Writer, findings []listedFinding, style termtext.Style, 
 		if i > 0 {
 			b.WriteByte('\n')
 		}
-		f.write(&b, style, now)
+		writeFinding(&b, f, style, now)
 	}
 	_, err := b.WriteTo(w)
 	return err
 }
 
-func findingsTable(findings []listedFinding, now time.Time) *termtext.Table {
+func findingsTable(findings []query.Finding, now time.Time) *termtext.Table {
 	table := termtext.NewTable("ID", "STATE", "SEVERITY", "RULE", "COUNT", "LAST",
 		"AGE", "CAUSE", "APPLICATION", "PROJECT", "CLUSTER", "SILENCE", "SUMMARY")
 	for _, listed := range findings {
@@ -55,15 +50,20 @@ func findingsTable(findings []listedFinding, now time.Time) *termtext.Table {
 		if f.GetReason() != "" {
 			cause += "/" + f.GetReason()
 		}
+		// Scripts count the columns, and only the last may have spaces in it.
+		summary := f.GetSummary()
+		if listed.Ack != nil {
+			summary += " [" + whoIsOnIt(listed, now) + "]"
+		}
 		table.Add(shortID(f), termtext.State(f), event.SeverityName(f.GetSeverity()), f.GetRule(),
 			strconv.Itoa(int(f.GetCount())), termtext.Age(now.Sub(f.GetLastTime().AsTime())),
 			termtext.Age(now.Sub(f.GetFirstTime().AsTime())), cause, firstFew(applications, ",", ",+%d"),
-			firstFew(projects, ",", ",+%d"), f.GetCluster(), listed.silence.extent, f.GetSummary())
+			firstFew(projects, ",", ",+%d"), f.GetCluster(), silenceExtent(listed), summary)
 	}
 	return table
 }
 
-func (l listedFinding) write(b *bytes.Buffer, style termtext.Style, now time.Time) {
+func writeFinding(b *bytes.Buffer, l query.Finding, style termtext.Style, now time.Time) {
 	f := l.Finding()
 	severityInk, summaryInk := termtext.SeverityColor(f.GetSeverity()), termtext.Bold
 	state := "open for " + termtext.Age(now.Sub(f.GetFirstTime().AsTime()))
@@ -90,9 +90,48 @@ func (l listedFinding) write(b *bytes.Buffer, style termtext.Style, now time.Tim
 	write(termtext.Plain, whereabouts(f)...)
 	write(termtext.Plain, traits...)
 	write(summaryInk, f.GetSummary())
-	if l.silence.extent != "" {
-		write(termtext.Cyan, l.silence.describe(now))
+	if l.Ack != nil {
+		write(termtext.Green, whoIsOnIt(l, now))
 	}
+	if len(l.Silences) > 0 {
+		write(termtext.Cyan, describeSilences(l, now))
+	}
+}
+
+// whoIsOnIt has no name for a finding that is partly hidden.
+func whoIsOnIt(f query.Finding, now time.Time) string {
+	text := fmt.Sprintf("Acknowledged by %s %s ago", cmp.Or(f.Ack.By, "someone"), termtext.Age(now.Sub(f.Ack.At)))
+	if f.Ack.Note != "" {
+		text += ": " + f.Ack.Note
+	}
+	return text
+}
+
+// silenceExtent is whole or partial, or empty if the finding is not silenced.
+func silenceExtent(f query.Finding) string {
+	switch {
+	case f.Silenced:
+		return "whole"
+	case len(f.Silences) > 0:
+		return "partial"
+	}
+	return ""
+}
+
+func describeSilences(f query.Finding, now time.Time) string {
+	text := "Partly silenced"
+	if f.Silenced {
+		text = "Silenced"
+	}
+	var parts []string
+	for _, s := range f.Silences {
+		part := fmt.Sprintf(" for %s more (%s)", termtext.Age(s.Until.Sub(now)), s.ID)
+		if s.Reason != "" {
+			part += ": " + s.Reason
+		}
+		parts = append(parts, part)
+	}
+	return text + strings.Join(parts, ";")
 }
 
 func whereabouts(f *v1.Finding) (parts []string) {

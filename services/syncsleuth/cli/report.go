@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/syncsleuth/syncsleuth/services/internal/query"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/backend"
 )
 
 func newReportCommand(g *globals) *cobra.Command {
@@ -25,24 +27,13 @@ median time from a failure until the Application was healthy, and UNRECOVERED co
 		Example: `  syncsleuth report
   syncsleuth report --by application --project payments
   syncsleuth report --since 2026-03-01 --until 2026-04-01 -o csv > march.csv`,
-		Args: cobra.NoArgs,
 	}
-	g.natsFlags(cmd)
 	output := outputFlag(cmd, "text", "json", "csv")
-	filter := deployFilterFlags(cmd, "30d")
 	by := &choice{value: string(query.ByProject), allowed: []string{string(query.ByProject), string(query.ByApplication)}}
 	cmd.Flags().Var(by, "by", "`group` that each row is about: "+by.alternatives())
 	completeWith(cmd, "by", by.allowed...)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := checkPeriod(filter); err != nil {
-			return err
-		}
-		b, err := g.connect(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer b.Close()
-		report, err := query.NewReport(cmd.Context(), b, *filter, query.GroupBy(by.value))
+	return g.aboutDeploys(cmd, "30d", func(ctx context.Context, b backend.Backend, filter query.DeployFilter) error {
+		report, err := b.Report(ctx, filter, query.GroupBy(by.value))
 		if err != nil {
 			return err
 		}
@@ -54,8 +45,7 @@ median time from a failure until the Application was healthy, and UNRECOVERED co
 		default:
 			return writeReportTable(cmd.OutOrStdout(), report, query.GroupBy(by.value))
 		}
-	}
-	return cmd
+	})
 }
 
 func writeReportTable(w io.Writer, report *query.Report, by query.GroupBy) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/kubeconfig"
+	"github.com/syncsleuth/syncsleuth/services/internal/query"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/follow"
 )
@@ -23,6 +24,8 @@ With --output json, print each run's latest result as a CloudEvent.`,
 		Args:    onlyFlags,
 	}
 	sourceFlags := g.runSourceFlags(cmd)
+	console := &backendFlags{globals: g}
+	console.declareConsole(cmd)
 	span := durationFlag(cmd, "since", "24h", "how far to look back")
 	limit := cmd.Flags().Int("limit", 100, "most runs to list; 0 is all")
 	output := outputFlag(cmd, "text", "json")
@@ -30,12 +33,7 @@ With --output json, print each run's latest result as a CloudEvent.`,
 		if *limit < 0 {
 			return errors.New("--limit cannot be negative")
 		}
-		from, err := sourceFlags.open(cmd)
-		if err != nil {
-			return err
-		}
-		defer from.close()
-		results, err := from.recent(cmd, g.namespaces, time.Now().Add(-*span))
+		results, err := recentRuns(cmd, sourceFlags, console, time.Now().Add(-*span))
 		if err != nil {
 			return err
 		}
@@ -52,6 +50,32 @@ With --output json, print each run's latest result as a CloudEvent.`,
 		return writeEvents(cmd.OutOrStdout(), results)
 	}
 	return cmd
+}
+
+// recentRuns asks the console if one is named, unless --from or a cluster on the command line says otherwise.
+func recentRuns(cmd *cobra.Command, o *runSourceFlags, console *backendFlags, since time.Time) ([]event.Event, error) {
+	usesConsole, err := console.usesConsole()
+	if err != nil {
+		return nil, err
+	}
+	wantsCluster := onCommandLine(o.kubeconfig, "SYNCSLEUTH_KUBECONFIG") || onCommandLine(o.kubeContext, "SYNCSLEUTH_CONTEXT")
+	if usesConsole && o.from.value == "" && !wantsCluster {
+		client, err := console.dialConsole(cmd.Context(), cmd)
+		if err != nil {
+			return nil, err
+		}
+		filter := query.RunFilter{Partition: o.partition, Namespaces: o.namespaces, Since: since}
+		if cmd.Flags().Changed("cluster") {
+			filter.Cluster = o.cluster
+		}
+		return client.Runs(cmd.Context(), filter)
+	}
+	from, err := o.open(cmd)
+	if err != nil {
+		return nil, err
+	}
+	defer from.close()
+	return from.recent(cmd, o.namespaces, since)
 }
 
 // runSourceFlags is the flags that say where runs are read.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/user"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,27 +12,27 @@ import (
 
 	"github.com/spf13/cobra"
 
-	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
-	"github.com/syncsleuth/syncsleuth/pkg/event"
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/consoleapi"
 	"github.com/syncsleuth/syncsleuth/services/internal/match"
-	"github.com/syncsleuth/syncsleuth/services/internal/query"
 	"github.com/syncsleuth/syncsleuth/services/internal/silence"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/backend"
 )
 
 const matchersHelp = `A matcher is KEY=VALUE. The keys are cluster, namespace, project, application, label.NAME, rule,
 cause, severity and fingerprint.`
 
 func newSilenceCommand(g *globals) *cobra.Command {
+	from := &backendFlags{globals: g}
 	cmd := parentCommand("silence", "Hold back notifications for a while",
-		newSilenceAddCommand(g), newSilenceListCommand(g), newSilenceExpireCommand(g))
+		newSilenceAddCommand(from), newSilenceListCommand(from), newSilenceExpireCommand(from))
 	g.natsFlags(cmd)
+	from.declareConsole(cmd)
 	return cmd
 }
 
-func newSilenceAddCommand(g *globals) *cobra.Command {
+func newSilenceAddCommand(from *backendFlags) *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
 		Use:   "add MATCHER|FINDING... --reason TEXT",
@@ -47,63 +46,90 @@ A finding's id, or the beginning of one, stands for its fingerprint: that proble
 
 ` + matchersHelp + ` Values may hold * and ?. A key given twice matches either value.`,
 		Example: `  syncsleuth silence add rule=sync-loop application=billing --for 2d --reason 'fix in review'
-  syncsleuth silence add 3f9a1c07 --reason 'known issue'`,
+  syncsleuth silence add 3f9a1c07 --reason 'known issue'
+  syncsleuth silence add project=payments --dry-run`,
 	}
 	output := outputFlag(cmd, "text", "json")
 	length := durationFlag(cmd, "for", "2h", "`duration` of the silence, such as 90m, 8h or 7d")
 	cmd.Flags().StringVar(&reason, "reason", "", "`text` that says why")
+	dryRun := cmd.Flags().Bool("dry-run", false, "list the open findings that it would match, and add nothing")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, effect, err := addSilence(cmd.Context(), g, args, *length, reason)
-		if err != nil {
+		// A mistake in the arguments shows before any wait for an answer.
+		matchers, ids := splitFindingIDs(args)
+		if _, err := parseMatchers(matchers); err != nil {
 			return err
 		}
-		if *output == "json" {
-			cmd.PrintErrln(effect)
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(s)
+		if *dryRun {
+			reason = "A preview needs no reason."
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%s\nIt lasts until %s. To end it sooner: syncsleuth silence expire %s\n",
-			effect, s.Until.Local().Format(time.DateTime+" MST"), s.ID)
-		return nil
+		if _, err := silence.New(matchers, *length, reason, ""); err != nil && len(ids) == 0 {
+			return err
+		}
+		return from.with(cmd, func(ctx context.Context, b backend.Backend) error {
+			fingerprints, err := fingerprintMatchers(ctx, b, ids)
+			if err != nil {
+				return err
+			}
+			matchers = append(matchers, fingerprints...)
+			if *dryRun {
+				return previewSilence(cmd, b, matchers, *output)
+			}
+			effect := silenceEffect(ctx, b, matchers)
+			s, err := b.AddSilence(ctx, matchers, *length, reason)
+			if err != nil {
+				return err
+			}
+			effect += confinement(matchers, s.Matchers)
+			if *output == "json" {
+				cmd.PrintErrln(effect)
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(s)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "%s\nIt lasts until %s. To end it sooner: syncsleuth silence expire %s\n",
+				effect, s.Until.Local().Format(time.DateTime+" MST"), termtext.Clean(s.ID))
+			return nil
+		})
 	}
 	return cmd
 }
 
-// addSilence stores a silence, and returns it with a sentence that says which open findings it matches.
-func addSilence(
-	ctx context.Context, g *globals, args []string, length time.Duration, reason string,
-) (s silence.Silence, effect string, err error) {
-	// A mistake in the arguments shows before any wait for NATS.
-	matchers, ids := splitFindingIDs(args)
-	if len(ids) == 0 {
-		if _, err := newSilence(matchers, length, reason); err != nil {
-			return s, "", err
-		}
-	}
-	b, err := g.connect(ctx)
+// lookupTimeout keeps a NATS user who may add silences, and may not read findings, from waiting for ever.
+const lookupTimeout = 30 * time.Second
+
+// silenceEffect says what a silence that is about to be added does to the findings that are open.
+func silenceEffect(ctx context.Context, b backend.Backend, matchers []string) string {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	preview, err := b.PreviewSilence(ctx, matchers)
 	if err != nil {
-		return s, "", err
+		return termtext.Clean("Added a silence. Which findings it matches is not known: " + withQueryHint(err).Error() + ".")
 	}
-	defer b.Close()
-	findings, readErr := recentFindings(ctx, b)
-	if readErr != nil && len(ids) > 0 {
-		return s, "", readErr
-	}
-	for _, id := range ids {
-		fingerprint, err := fingerprintOf(findings, id)
-		if err != nil {
-			return s, "", err
-		}
-		matchers = append(matchers, "fingerprint="+fingerprint)
-	}
-	s, err = newSilence(matchers, length, reason)
+	return describeSilence(preview, "Silenced")
+}
+
+// previewSilence prints the findings as the command findings does.
+func previewSilence(cmd *cobra.Command, b backend.Backend, matchers []string, format string) error {
+	preview, err := b.PreviewSilence(cmd.Context(), matchers)
 	if err != nil {
-		return s, "", err
+		return err
 	}
-	effect = describeSilence(s, findings)
-	if readErr != nil {
-		effect = "Added a silence. Which findings it matches is not known: " + readErr.Error() + "."
+	effect := describeSilence(preview, "It would silence") + confinement(matchers, preview.Matchers)
+	if shown := len(preview.Findings); shown < preview.Whole+preview.Partial {
+		effect += fmt.Sprintf(" These are the first %d.", shown)
 	}
-	return s, effect, silence.Add(ctx, b, s)
+	defer cmd.PrintErrln(effect, "Nothing was added.")
+	out := cmd.OutOrStdout()
+	if format == "json" || len(preview.Findings) == 0 {
+		return writeFindingsJSON(out, preview.Findings)
+	}
+	return writeFindings(out, preview.Findings, termtext.StyleFor(out), time.Now())
+}
+
+// confinement says so if a console has changed the matchers.
+func confinement(asked, stored []string) string {
+	if slices.Equal(asked, stored) {
+		return ""
+	}
+	return " It is kept to your projects: " + termtext.Clean(strings.Join(stored, " ")) + "."
 }
 
 // findingID is a finding's id or its beginning, alone or as the value of the key finding or id.
@@ -120,70 +146,35 @@ func splitFindingIDs(args []string) (matchers, ids []string) {
 	return matchers, ids
 }
 
-// recentFindings returns the open findings, and those that were resolved in the last week.
-func recentFindings(ctx context.Context, b *bus.Bus) ([]*v1.Finding, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+// fingerprintMatchers returns a matcher for the fingerprint of each finding.
+func fingerprintMatchers(ctx context.Context, b backend.Backend, ids []string) (matchers []string, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	events, err := query.Findings(ctx, b, time.Now().AddDate(0, 0, -7))
-	findings := make([]*v1.Finding, len(events))
-	for i, e := range events {
-		findings[i] = e.Finding()
+	for _, id := range ids {
+		e, err := b.Finding(ctx, id)
+		if isNotFound(err) {
+			return nil, fmt.Errorf("no open or recent finding has the id %s; 'syncsleuth findings' lists them", id)
+		} else if err != nil {
+			return nil, err
+		}
+		matchers = append(matchers, "fingerprint="+e.Finding().GetFingerprint())
 	}
-	return findings, withQueryHint(err)
+	return matchers, nil
 }
 
-func fingerprintOf(findings []*v1.Finding, id string) (string, error) {
-	var fingerprints []string
-	for _, f := range findings {
-		if strings.HasPrefix(f.GetId(), id) && !slices.Contains(fingerprints, f.GetFingerprint()) {
-			fingerprints = append(fingerprints, f.GetFingerprint())
-		}
-	}
-	switch len(fingerprints) {
-	case 0:
-		return "", fmt.Errorf("no open or recent finding has the id %s; 'syncsleuth findings' lists them", id)
-	case 1:
-		return fingerprints[0], nil
-	}
-	return "", fmt.Errorf("the ids of several findings begin with %s: give more of it", id)
-}
-
-// describeSilence says what a new silence does to the findings that are open.
-func describeSilence(s silence.Silence, findings []*v1.Finding) string {
-	set := silence.Set{s}
-	var whole, partly int
-	for _, f := range findings {
-		switch {
-		case !event.IsOpen(f):
-		case set.Covering(f, match.Whole(f)) != "":
-			whole++
-		case set.Matches(f):
-			partly++
-		}
-	}
+func describeSilence(preview consoleapi.Preview, verb string) string {
 	var sentences []string
-	if whole > 0 {
-		sentences = append(sentences, "Silenced "+termtext.Count(whole, "open finding")+".")
+	if preview.Whole > 0 {
+		sentences = append(sentences, verb+" "+termtext.Count(preview.Whole, "open finding")+".")
 	}
-	if partly > 0 {
-		sentences = append(sentences, "The silence covers only a part of "+termtext.Count(partly, "open finding")+
+	if preview.Partial > 0 {
+		sentences = append(sentences, "The silence covers only a part of "+termtext.Count(preview.Partial, "open finding")+
 			": the destinations of the other Applications and namespaces are still told.")
 	}
 	if len(sentences) == 0 {
 		return "The silence matches no open finding, so it holds back only those that come later."
 	}
 	return strings.Join(sentences, " ")
-}
-
-func newSilence(matchers []string, length time.Duration, reason string) (silence.Silence, error) {
-	if _, err := parseMatchers(matchers); err != nil {
-		return silence.Silence{}, err
-	}
-	author := ""
-	if me, err := user.Current(); err == nil {
-		author = me.Username
-	}
-	return silence.New(matchers, length, reason, author)
 }
 
 func parseMatchers(matchers []string) (config.Match, error) {
@@ -194,48 +185,42 @@ func parseMatchers(matchers []string) (config.Match, error) {
 	return matcher, checkRuleNames(matcher)
 }
 
-func newSilenceListCommand(g *globals) *cobra.Command {
+func newSilenceListCommand(from *backendFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the silences in force", Args: onlyFlags}
 	output := outputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		b, err := g.connect(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer b.Close()
-		silences, err := silence.List(cmd.Context(), b)
-		if err != nil {
-			return err
-		}
-		table := termtext.NewTable("ID", "ENDS IN", "MATCHERS", "AUTHOR", "REASON")
-		for _, s := range silences {
-			table.Add(s.ID, termtext.Age(time.Until(s.Until)), strings.Join(s.Matchers, ","), s.Author, s.Reason)
-		}
-		return printRows(cmd, *output, silences, table, "No silence is in force.")
+		return from.with(cmd, func(ctx context.Context, b backend.Backend) error {
+			silences, err := b.Silences(ctx)
+			if err != nil {
+				return err
+			}
+			table := termtext.NewTable("ID", "ENDS IN", "MATCHERS", "AUTHOR", "REASON")
+			for _, s := range silences {
+				table.Add(s.ID, termtext.Age(time.Until(s.Until)), strings.Join(s.Matchers, ","), s.Author, s.Reason)
+			}
+			return printRows(cmd, *output, silences, table, "No silence is in force.")
+		})
 	}
 	return cmd
 }
 
-func newSilenceExpireCommand(g *globals) *cobra.Command {
+func newSilenceExpireCommand(from *backendFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:   "expire ID...",
 		Short: "End silences now",
 		Args:  atLeastOneArg("silence, by the id that 'syncsleuth silence list' shows"),
 		RunE: func(cmd *cobra.Command, ids []string) error {
-			b, err := g.connect(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer b.Close()
-			var problems []error
-			for _, id := range ids {
-				if err := silence.Expire(cmd.Context(), b, id); err != nil {
-					problems = append(problems, err)
-				} else {
-					fmt.Fprintln(cmd.OutOrStdout(), "Expired", id)
+			return from.with(cmd, func(ctx context.Context, b backend.Backend) error {
+				var problems []error
+				for _, id := range ids {
+					if err := b.EndSilence(ctx, id); err != nil {
+						problems = append(problems, err)
+					} else {
+						fmt.Fprintln(cmd.OutOrStdout(), "Expired", id)
+					}
 				}
-			}
-			return errors.Join(problems...)
+				return errors.Join(problems...)
+			})
 		},
 	}
 }
