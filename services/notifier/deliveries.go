@@ -11,8 +11,8 @@ import (
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/delivery"
-	"github.com/syncsleuth/syncsleuth/services/notifier/internal/dispatch"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/store"
 )
 
@@ -28,7 +28,7 @@ const (
 )
 
 // Selection picks deliveries by their findings and their destination. Its zero value picks all.
-type Selection = delivery.Selection
+type Selection = deliverylog.Selection
 
 // Delivery is what `syncsleuth deliveries` shows of one finding at one destination.
 type Delivery struct {
@@ -61,7 +61,7 @@ func Deliveries(ctx context.Context, b *bus.Bus, selection Selection) ([]Deliver
 	}
 	list := []Delivery{}
 	for _, d := range all {
-		if selection.Picks(d) {
+		if selection.Picks(d.Finding().GetId(), d.Destination) {
 			list = append(list, describe(d, firstFailing[d.Destination]))
 		}
 	}
@@ -92,7 +92,7 @@ func describe(d, firstFailing *delivery.Delivery) Delivery {
 
 // Resend asks the notifier to try parked deliveries again. The request waits if no notifier is running.
 func Resend(ctx context.Context, b *bus.Bus, selection Selection) error {
-	return dispatch.RequestResend(ctx, b, selection)
+	return deliverylog.RequestResend(ctx, b, deliverylog.Resend{Selection: selection})
 }
 
 // LastActive returns when the leading notifier last renewed its lease, by the clock of NATS. It is zero if none leads.

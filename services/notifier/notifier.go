@@ -78,6 +78,8 @@ type notifier struct {
 	// settings is the last notifier section that could be used, and changed is closed when there may be a newer one.
 	settings config.Notifier
 	changed  <-chan struct{}
+	// consoleURL is the console's address as of those settings.
+	consoleURL string
 }
 
 // Run delivers findings until ctx ends, and then returns nil.
@@ -94,7 +96,7 @@ func Run(ctx context.Context, opts Options) error {
 		opts.Terminal = io.Discard
 	}
 	n := &notifier{Options: opts, changed: opts.Config.Changed()}
-	n.settings = opts.Config.Current().Notifier
+	n.settings, n.consoleURL = opts.Config.Current().Notifier, opts.Config.Current().Console.URL
 	err := n.run(ctx)
 	if ctx.Err() != nil {
 		return nil
@@ -114,6 +116,11 @@ func (n *notifier) run(ctx context.Context) error {
 	n.bucket, err = store.Open(ctx, n.Bus)
 	if err != nil {
 		return err
+	}
+	if n.Drain == nil {
+		var listener sync.WaitGroup
+		defer listener.Wait()
+		defer start(ctx, &listener, n.listenForClicks)()
 	}
 	if n.Ready != nil {
 		n.Ready()
@@ -172,8 +179,9 @@ func (n *notifier) lead(ctx context.Context) error {
 // dispatch runs one dispatcher. If the settings change, it stops it and returns errReconfigured.
 func (n *notifier) dispatch(ctx context.Context, held *lease.Lease) error {
 	opts := dispatch.Options{
-		Bus: n.Bus, Bucket: n.bucket, Lease: held, Settings: n.settings, Partitions: n.partitions,
-		Terminal: n.Terminal, Drain: n.Drain, Clock: n.clock, RequestTimeout: n.requestTimeout,
+		Bus: n.Bus, Bucket: n.bucket, Lease: held, Settings: n.settings, ConsoleURL: n.consoleURL,
+		Partitions: n.partitions,
+		Terminal:   n.Terminal, Drain: n.Drain, Clock: n.clock, RequestTimeout: n.requestTimeout,
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup
@@ -206,15 +214,16 @@ func (n *notifier) awaitNewSettings(ctx context.Context) error {
 // reload takes up the latest notifier section if it can be used, and reports whether it differs from the last.
 func (n *notifier) reload(ctx context.Context) bool {
 	n.changed = n.Config.Changed()
-	settings := n.Config.Current().Notifier
-	if reflect.DeepEqual(settings, n.settings) {
+	current := n.Config.Current()
+	settings := current.Notifier
+	if reflect.DeepEqual(settings, n.settings) && current.Console.URL == n.consoleURL {
 		return false
 	}
 	if _, err := receiver.New(settings, send.Env{Terminal: n.Terminal}); err != nil {
 		slog.ErrorContext(ctx, "cannot use the edited notifier section, so the last good one stays in force", "error", err)
 		return false
 	}
-	n.settings = settings
+	n.settings, n.consoleURL = settings, current.Console.URL
 	return true
 }
 

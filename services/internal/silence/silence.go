@@ -145,7 +145,7 @@ func End(ctx context.Context, b *bus.Bus, id, by string) error {
 	if _, err := (kvrecord.Record{Key: id, Value: entry.Value()}).Decode(&s); err != nil {
 		return err
 	}
-	if !s.inForce() {
+	if !s.InForce() {
 		return fmt.Errorf("%w %q", ErrNotInForce, id)
 	}
 	s.Until, s.EndedBy = time.Now().UTC(), cmp.Or(by, "unknown")
@@ -160,8 +160,9 @@ func End(ctx context.Context, b *bus.Bus, id, by string) error {
 	return nil
 }
 
-// inForce does not rely on Until alone, since whoever ended the silence may have a clock that is ahead.
-func (s Silence) inForce() bool { return s.EndedBy == "" && time.Now().Before(s.Until) }
+// InForce reports whether the silence holds now. It does not rely on Until alone, since whoever ended the silence may
+// have a clock that is ahead.
+func (s Silence) InForce() bool { return s.EndedBy == "" && time.Now().Before(s.Until) }
 
 // Ended returns the silences that someone ended in the last week, in the order in which they were ended.
 func Ended(ctx context.Context, b *bus.Bus) ([]Silence, error) {
@@ -170,11 +171,7 @@ func Ended(ctx context.Context, b *bus.Bus) ([]Silence, error) {
 	}
 	var ended []Silence
 	err := kvrecord.Watch(ctx, b, Bucket, ">", bus.StopWhenCaughtUp, func(r kvrecord.Record) error {
-		if r.Deleted() {
-			return nil
-		}
-		var s Silence
-		ok, err := r.Decode(&s)
+		s, ok, err := Decode(r)
 		if ok && s.EndedBy != "" {
 			ended = append(ended, s)
 		}
@@ -215,18 +212,26 @@ func Watch(ctx context.Context, b *bus.Bus, fn func(Set) error) error {
 // with returns a copy of the set in which a record of the bucket has been added, replaced or removed.
 func (set Set) with(r kvrecord.Record) (Set, error) {
 	set = slices.DeleteFunc(slices.Clone(set), func(s Silence) bool { return s.ID == r.Key || time.Now().After(s.Until) })
-	if r.Deleted() {
-		return set, nil
+	s, ok, err := Decode(r)
+	if ok && s.InForce() {
+		set = append(set, s)
 	}
-	var s Silence
-	ok, err := r.Decode(&s)
-	if !ok || len(s.Matchers) == 0 || !s.inForce() {
-		return set, err
+	return set, err
+}
+
+// Decode reads a record of the bucket, even if its silence is over. It reports false if the record holds none.
+func Decode(r kvrecord.Record) (s Silence, ok bool, err error) {
+	if r.Deleted() {
+		return s, false, nil
+	}
+	ok, err = r.Decode(&s)
+	if !ok || len(s.Matchers) == 0 {
+		return s, false, err
 	}
 	// A matcher that only a newer release knows must not widen the silence, so the whole of it is ignored.
 	s.match, err = match.Parse(s.Matchers)
-	if err == nil {
-		set = append(set, s)
-	}
-	return set, nil
+	return s, err == nil, nil
 }
+
+// Match returns what the silence's matchers select.
+func (s Silence) Match() config.Match { return s.match }

@@ -11,25 +11,23 @@ import (
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/ack"
+	"github.com/syncsleuth/syncsleuth/services/internal/commits"
+	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/internal/redact"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/send"
 )
 
 // State is where a delivery stands.
-type State string
+type State = deliverylog.State
 
-// The states of a delivery.
+// The states of a delivery, which package deliverylog explains.
 const (
-	// Pending waits for its turn, or for another attempt.
-	Pending State = "pending"
-	// Parked has failed for good, and waits for a person or for the finding's next change.
-	Parked State = "parked"
-	// Silenced was held back by a silence.
-	Silenced State = "silenced"
-	// Merged is shown by the message of a later finding, or by another queue of the same channel.
-	Merged State = "merged"
-	// Delivered is up to date.
-	Delivered State = "delivered"
+	Pending   = deliverylog.Pending
+	Parked    = deliverylog.Parked
+	Silenced  = deliverylog.Silenced
+	Merged    = deliverylog.Merged
+	Delivered = deliverylog.Delivered
 )
 
 // Delivery is one finding on its way to one destination. Its JSON is a stored format.
@@ -50,11 +48,31 @@ type Delivery struct {
 	SilencedBy string `json:"silencedBy,omitempty"`
 	IsMerged   bool   `json:"merged,omitempty"`
 	IsParked   bool   `json:"parked,omitempty"`
+	// Told is when the destination first heard of the finding.
+	Told time.Time `json:"told,omitzero"`
+
+	// Ack and Commit are copies, so that a restart shows the same before it has read them again.
+	Ack    *ack.Ack        `json:"ack,omitempty"`
+	Commit *commits.Commit `json:"commit,omitempty"`
+	// Status is what LastSent.Status should be. It changes only if the destination can edit.
+	Status string `json:"status,omitempty"`
+
+	// UnattendedSince is since when the finding has been open here, and neither acknowledged nor silenced. It is zero
+	// while that is not so.
+	UnattendedSince time.Time `json:"unattendedSince,omitzero"`
+	// Reminded is when the reminder fell due, and RemindedAfter the wait that a route had set for it.
+	Reminded      time.Time     `json:"reminded,omitzero"`
+	RemindedAfter time.Duration `json:"remindedAfter,omitempty"`
+	// EscalatedAfter is set if the finding was passed here, to how long nobody had acknowledged it.
+	EscalatedAfter time.Duration `json:"escalatedAfter,omitempty"`
 
 	// Attempts, Error and FailingSince describe the failures since the last success.
 	Attempts     int       `json:"attempts,omitempty"`
 	Error        string    `json:"error,omitempty"`
 	FailingSince time.Time `json:"failingSince,omitzero"`
+	// ResentBy and ResentAt describe the last request to resend.
+	ResentBy string    `json:"resentBy,omitempty"`
+	ResentAt time.Time `json:"resentAt,omitzero"`
 
 	key          string
 	pendingSince time.Time
@@ -62,6 +80,9 @@ type Delivery struct {
 	confirmedOpen time.Time
 	// scheduled says that the delivery is in the ready list, in flight, or waiting out a back-off.
 	scheduled bool
+	// logged is a hash of what the delivery log has, as of loggedAt.
+	logged   string
+	loggedAt time.Time
 }
 
 // Key identifies a finding. Ids and fingerprints are unique only within a partition.
@@ -84,7 +105,7 @@ func (d *Delivery) State() State {
 		return Merged
 	case d.IsParked:
 		return Parked
-	case d.LastSent.Revision >= d.Finding().GetRevision():
+	case d.LastSent.Revision >= d.Finding().GetRevision() && d.LastSent.Status == d.Status:
 		return Delivered
 	case d.SilencedBy != "" && d.LastSent.Revision == 0:
 		return Silenced

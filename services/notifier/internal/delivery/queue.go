@@ -1,12 +1,11 @@
 package delivery
 
 import (
-	"slices"
-	"strings"
 	"sync"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/internal/match"
 	"github.com/syncsleuth/syncsleuth/services/internal/silence"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/clock"
@@ -19,7 +18,11 @@ type Options struct {
 	Name, Label string
 	Clock       clock.Clock
 	// Scope returns the share of a finding that sends it here. Silences must cover all of that to hold it back.
-	Scope func(*v1.Finding) match.Scope
+	Scope func(f *v1.Finding, escalated bool) match.Scope
+	// Sources may be nil.
+	Sources Sources
+	// Edits says that the destination's messages can be changed, and so follow each change of a finding's status.
+	Edits bool
 	// KeepOpening keeps a finding's first event until it is sent, even if later ones arrive.
 	KeepOpening bool
 	// FIFO lines up the pending deliveries for Tx.Next.
@@ -43,6 +46,9 @@ type Queue struct {
 	ready   []*Delivery
 	// unsaved holds the keys of the deliveries that were changed or forgotten since the last Flush.
 	unsaved map[string]bool
+	// unlogged holds those that were changed or forgotten since the last Log, and reminders those that
+	// Tx.TakeReminders has yet to return.
+	unlogged, reminders map[string]*Delivery
 }
 
 // NewQueue returns an empty queue.
@@ -50,6 +56,7 @@ func NewQueue(opts Options) *Queue {
 	return &Queue{
 		opts: opts, wake: make(chan struct{}, 1),
 		deliveries: map[string]*Delivery{}, pending: map[string]*Delivery{}, unsaved: map[string]bool{},
+		unlogged: map[string]*Delivery{}, reminders: map[string]*Delivery{},
 	}
 }
 
@@ -79,6 +86,7 @@ func (q *Queue) Offer(a Arrival, routed bool) (pending bool) {
 	case d == nil:
 		d = &Delivery{Destination: q.opts.Name, Sequence: a.Sequence, key: key}
 		q.deliveries[key] = d
+		q.inheritWait(d, a)
 	case f.GetRevision() <= d.Finding().GetRevision():
 		return false
 	case q.opts.KeepOpening && d.LastSent.Revision == 0 && d.Opening == nil:
@@ -86,66 +94,24 @@ func (q *Queue) Offer(a Arrival, routed bool) (pending bool) {
 	}
 	d.Latest, d.TraceParent = Event{a.Event}, a.TraceParent
 	d.Updated, d.IsParked = q.opts.Clock.Now(), false
-	if d.SilencedBy == "" || !d.resolved() {
-		d.SilencedBy = q.silencedBy(f)
-	}
+	q.refresh(d)
 	q.changed(d)
 	return d.State() == Pending
 }
 
-// SetSilences puts a set of silences in force, and releases the deliveries that they do not cover.
-func (q *Queue) SetSilences(set silence.Set) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.silences = set
-	q.applySilences()
-}
-
-func (q *Queue) applySilences() {
-	for _, d := range q.deliveries {
-		if d.resolved() {
-			continue
-		}
-		if id := q.silencedBy(d.Finding()); id != d.SilencedBy {
-			d.SilencedBy = id
-			q.changed(d)
-		}
-	}
-}
-
-// silencedBy returns the id of a silence if everything that sends the finding here is silenced.
-func (q *Queue) silencedBy(f *v1.Finding) string {
-	if !q.silences.Matches(f) {
-		return ""
-	}
-	return q.silences.Covering(f, q.opts.Scope(f))
-}
-
-// Selection picks deliveries. Its zero value picks all. Its JSON is a stored format.
-type Selection struct {
-	// Findings lists ids, or their beginnings.
-	Findings    []string `json:"findings,omitempty"`
-	Destination string   `json:"destination,omitempty"`
-}
-
-// Picks reports whether a delivery is selected.
-func (s Selection) Picks(d *Delivery) bool {
-	hasID := func(id string) bool { return strings.HasPrefix(d.Finding().GetId(), id) }
-	return (s.Destination == "" || s.Destination == d.Destination) &&
-		(len(s.Findings) == 0 || slices.ContainsFunc(s.Findings, hasID))
-}
-
-// Resend gives the selected deliveries another try, if they are parked.
-func (q *Queue) Resend(selection Selection) {
+// Resend gives the selected deliveries another try, if they are parked. It returns how many those are.
+func (q *Queue) Resend(r deliverylog.Resend) (count int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, d := range q.deliveries {
-		if d.IsParked && selection.Picks(d) {
-			d.IsParked = false
+		if d.IsParked && r.Picks(d.Finding().GetId(), d.Destination) {
+			d.IsParked, d.ResentBy, d.ResentAt = false, r.By, q.opts.Clock.Now()
 			d.clearFailure()
 			q.changed(d)
+			count++
 		}
 	}
+	return count
 }
 
 // Counts returns how many deliveries are pending and how many are parked.
@@ -162,7 +128,7 @@ func (q *Queue) Counts() (pending, parked int) {
 
 // changed must follow every change to a delivery. Like the methods below, it needs the lock.
 func (q *Queue) changed(d *Delivery) {
-	q.unsaved[d.key] = true
+	q.unsaved[d.key], q.unlogged[d.key] = true, d
 	q.opts.OnChange()
 	q.schedule(d)
 	q.signal()

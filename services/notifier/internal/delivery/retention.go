@@ -30,11 +30,12 @@ const (
 func (q *Queue) GC() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.applySilences()
+	q.refreshAll()
 	for _, d := range q.deliveries {
 		age := q.opts.Clock.Since(d.Updated)
 		switch {
 		case !d.resolved():
+			q.keepLogged(d)
 		case age > keepUnsent, age > keepResolved && !d.unsent():
 			q.forget(d)
 		case age > FlapWindow && !d.unsent():
@@ -94,6 +95,7 @@ func (q *Queue) forget(d *Delivery) {
 			"destination", q.opts.Name, "finding", d.Finding().GetId())
 	}
 	delete(q.deliveries, d.key)
+	delete(q.reminders, d.key)
 	q.opts.OnForget(d.key)
 	q.changed(d)
 }

@@ -56,7 +56,10 @@ func List(ctx context.Context, b *bus.Bus) ([]*Delivery, error) {
 func (q *Queue) Restore(d *Delivery) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.deliveries[d.key] = d
+	q.deliveries[d.key], q.unlogged[d.key] = d, d
+	if d.RemindedAfter > 0 && !d.resolved() {
+		q.reminders[d.key] = d
+	}
 	q.schedule(d)
 }
 
@@ -86,13 +89,18 @@ func (q *Queue) flushOne(ctx context.Context, to Store, key string) error {
 	}
 	q.mu.Unlock()
 
-	storeKey := KeyPrefix + event.Token(q.opts.Name) + "." + key
 	if !exists {
-		return to.Delete(ctx, storeKey)
+		return to.Delete(ctx, q.storeKey(key))
 	}
+	return q.put(ctx, to, d)
+}
+
+func (q *Queue) put(ctx context.Context, to Store, d *Delivery) error {
 	value, err := kvrecord.Encode(d)
 	if err != nil {
 		return err
 	}
-	return to.Put(ctx, storeKey, value)
+	return to.Put(ctx, q.storeKey(d.key), value)
 }
+
+func (q *Queue) storeKey(key string) string { return KeyPrefix + event.Token(q.opts.Name) + "." + key }

@@ -25,6 +25,9 @@ func (q *Queue) Update(fn func(Tx)) {
 	fn(Tx{q})
 }
 
+// Wake wakes the queue's worker.
+func (tx Tx) Wake() { tx.q.signal() }
+
 // Get returns the delivery with a key, or nil.
 func (tx Tx) Get(key string) *Delivery { return tx.q.deliveries[key] }
 
@@ -74,6 +77,12 @@ func (tx Tx) SetSent(d *Delivery, sent send.LastSent) {
 	now := tx.q.opts.Clock.Now()
 	if sent.Revision > d.LastSent.Revision && !d.pendingSince.IsZero() {
 		deliverySeconds.WithLabelValues(tx.q.opts.Label).Observe(now.Sub(d.pendingSince).Seconds())
+	}
+	if d.LastSent.Revision == 0 {
+		d.Told = cmp.Or(d.Told, now)
+	}
+	if !tx.q.opts.Edits {
+		d.Status = sent.Status
 	}
 	d.LastSent, d.Opening, d.pendingSince = sent, nil, now
 	d.clearFailure()

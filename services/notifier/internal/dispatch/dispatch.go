@@ -15,15 +15,20 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
+	"github.com/syncsleuth/syncsleuth/services/internal/kvrecord"
 	"github.com/syncsleuth/syncsleuth/services/internal/lease"
+	"github.com/syncsleuth/syncsleuth/services/internal/match"
 	"github.com/syncsleuth/syncsleuth/services/internal/silence"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/clock"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/heartbeat"
@@ -45,6 +50,8 @@ type Options struct {
 	Bucket   jetstream.KeyValue
 	Lease    *lease.Lease
 	Settings config.Notifier
+	// ConsoleURL is the console's public address, or empty.
+	ConsoleURL string
 	// Partitions returns the partitions that the heartbeat checks.
 	Partitions func() []string
 	Terminal   io.Writer
@@ -62,8 +69,15 @@ type dispatcher struct {
 	shared    *notify.Shared
 	group     *errgroup.Group
 	position  position
-	// dirty receives a value when there is something to flush.
-	dirty chan struct{}
+	sources   *sources
+	// dirty receives a value when there is something to flush, and unlogged when there is something for the log.
+	dirty, unlogged chan struct{}
+	// log is nil until the delivery log has been read.
+	log atomic.Pointer[deliverylog.Log]
+	// storedResends are the requests to resend that were among the restored records.
+	storedResends []kvrecord.Record
+	// offering is held while an event is offered to the queues, and flushing while they are flushed.
+	offering, flushing sync.Mutex
 
 	mu        sync.Mutex
 	pipelines map[string]*notify.Pipeline
@@ -74,16 +88,24 @@ type dispatcher struct {
 
 // Run delivers findings until ctx ends, another replica takes over, or a drain is done.
 func Run(ctx context.Context, opts Options) (err error) {
-	d := &dispatcher{Options: opts, dirty: make(chan struct{}, 1), pipelines: map[string]*notify.Pipeline{}}
+	d := &dispatcher{
+		Options: opts, dirty: make(chan struct{}, 1), unlogged: make(chan struct{}, 1),
+		sources:   newSources(len(opts.Settings.Git.GitHub)+len(opts.Settings.Git.GitLab) > 0),
+		pipelines: map[string]*notify.Pipeline{},
+	}
 	d.client = send.NewClient(opts.RequestTimeout, opts.Lease.Check)
 	defer d.client.Close()
-	d.receivers, err = receiver.New(opts.Settings, send.Env{Client: d.client, Terminal: opts.Terminal})
+	env := send.Env{Client: d.client, Terminal: opts.Terminal, ConsoleURL: opts.ConsoleURL}
+	d.receivers, err = receiver.New(opts.Settings, env)
 	if err != nil {
 		return err
 	}
+	if d.receivers.Bot != nil && opts.Drain == nil {
+		d.receivers.Bot.ShowButtons()
+	}
 	d.shared = &notify.Shared{
 		Clock: opts.Clock, AwaitLease: opts.Lease.Await, OnChange: d.markDirty,
-		Scope: d.receivers.Scope, TraceURL: d.receivers.TraceURL,
+		Scope: d.scope, Sources: d.sources, Env: env, TraceURL: d.receivers.TraceURL,
 	}
 	d.store, err = store.Begin(ctx, opts.Bus, opts.Bucket, d.restore)
 	if err != nil {
@@ -135,7 +157,7 @@ func (d *dispatcher) startDelivering(ctx context.Context) {
 	for _, p := range d.pipelines {
 		d.startPipeline(p)
 	}
-	d.group.Go(func() error { return d.followResends(ctx) })
+	d.startFollowing(ctx)
 	d.group.Go(func() error { return d.collectGarbage(ctx) })
 	d.group.Go(func() error { return d.sendHeartbeats(ctx) })
 
@@ -162,6 +184,27 @@ func (d *dispatcher) pipeline(name string) *notify.Pipeline {
 		d.startPipeline(p)
 	}
 	return p
+}
+
+// existingPipeline returns the pipeline of a queue, or nil.
+func (d *dispatcher) existingPipeline(name string) *notify.Pipeline {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.pipelines[name]
+}
+
+// scope returns the share of a finding that sends it to a queue. If nothing does any more, it is the whole finding.
+func (d *dispatcher) scope(queue string, f *v1.Finding, escalated bool) match.Scope {
+	if share := d.receivers.Share(queue, f, escalated); len(share) > 0 {
+		return share
+	}
+	return match.Whole(f)
+}
+
+func (d *dispatcher) currentSilences() silence.Set {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.silences
 }
 
 func (d *dispatcher) allPipelines() []*notify.Pipeline {

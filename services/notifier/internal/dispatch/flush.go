@@ -29,6 +29,9 @@ type position struct {
 }
 
 func (d *dispatcher) restore(r kvrecord.Record) error {
+	if r.HasPrefix(resendKeyPrefix) {
+		d.storedResends = append(d.storedResends, r)
+	}
 	if r.Key != store.PositionKey {
 		return notify.Restore(r, d.pipeline)
 	}
@@ -41,10 +44,8 @@ func (d *dispatcher) restore(r kvrecord.Record) error {
 }
 
 func (d *dispatcher) markDirty() {
-	select {
-	case d.dirty <- struct{}{}:
-	default:
-	}
+	signal(d.dirty)
+	signal(d.unlogged)
 }
 
 func (d *dispatcher) keepFlushed(ctx context.Context) error {
@@ -70,10 +71,16 @@ func (d *dispatcher) flushLast(ctx context.Context) {
 	if err := d.flush(ctx); err != nil {
 		slog.WarnContext(ctx, "cannot store the latest deliveries, so some may be repeated", "error", err)
 	}
+	if log := d.log.Load(); log != nil {
+		// If this fails, the next leader makes up for it.
+		_ = d.writeLog(ctx, log)
+	}
 }
 
 // flush stores the position last, so that it never passes an event whose deliveries are not stored.
 func (d *dispatcher) flush(ctx context.Context) error {
+	d.flushing.Lock()
+	defer d.flushing.Unlock()
 	offered := d.position.offered.Load()
 	for _, p := range d.allPipelines() {
 		if err := p.Queue.Flush(ctx, d.store); err != nil {

@@ -72,6 +72,8 @@ func (d *dispatcher) offer(ctx context.Context, msg bus.Stored) error {
 	propagation.TraceContext{}.Inject(ctx, carrier)
 	arrival := delivery.Arrival{Event: e, Sequence: msg.Sequence, TraceParent: carrier.Get("traceparent")}
 
+	d.offering.Lock()
+	defer d.offering.Unlock()
 	// The order matters: a Slack channel's name becomes the finding's owner before its ID can.
 	for _, name := range d.receivers.Queues(ctx, f) {
 		if !d.withinLimit(name) {

@@ -2,54 +2,47 @@ package dispatch
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
+	"log/slog"
 
-	"github.com/syncsleuth/syncsleuth/services/internal/bus"
+	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/internal/kvrecord"
-	"github.com/syncsleuth/syncsleuth/services/notifier/internal/delivery"
-	"github.com/syncsleuth/syncsleuth/services/notifier/internal/store"
 )
 
+// resendKeyPrefix begins the key of a request that an earlier release left in the notifier's own bucket.
 const resendKeyPrefix = "resend."
 
-// RequestResend stores a request to try parked deliveries again. It waits in the bucket until a dispatcher runs.
-func RequestResend(ctx context.Context, b *bus.Bus, selection delivery.Selection) error {
-	bucket, err := store.Open(ctx, b)
-	if err != nil {
-		return err
-	}
-	value, err := kvrecord.Encode(selection)
-	if err != nil {
-		return err
-	}
-	if _, err := bucket.Put(ctx, resendKeyPrefix+rand.Text(), value); err != nil {
-		return fmt.Errorf("store the request: %w", err)
-	}
-	return nil
+// followResends carries out the requests to resend.
+func (d *dispatcher) followResends(ctx context.Context, caughtUp func()) error {
+	return deliverylog.ServeResends(ctx, d.Bus, func() error {
+		caughtUp()
+		return nil
+	}, func(r deliverylog.Resend) error { return d.resend(ctx, r) })
 }
 
-// followResends carries out the requests. It starts the drain only once it has seen those that were waiting, or the
-// drain could end before them.
-func (d *dispatcher) followResends(ctx context.Context) error {
-	startDrain := func() error {
-		d.group.Go(func() error { return d.drain(ctx) })
-		return nil
+// resend stores what a request changes before it returns, since the request is then removed.
+func (d *dispatcher) resend(ctx context.Context, r deliverylog.Resend) error {
+	count := 0
+	for _, p := range d.allPipelines() {
+		count += p.Queue.Resend(r)
 	}
-	return kvrecord.Watch(ctx, d.Bus, store.Bucket, resendKeyPrefix+"*", startDrain, func(r kvrecord.Record) error {
-		if r.Deleted() {
-			return nil
+	slog.InfoContext(ctx, "resending parked deliveries", "count", count, "by", r.By)
+	return d.flush(ctx)
+}
+
+// resendStored carries out the requests that were in the notifier's own bucket.
+func (d *dispatcher) resendStored(ctx context.Context, records []kvrecord.Record) error {
+	for _, record := range records {
+		var request deliverylog.Resend
+		ok, err := record.Decode(&request)
+		if ok {
+			err = d.resend(ctx, request)
 		}
-		var selection delivery.Selection
-		ok, err := r.Decode(&selection)
+		if err == nil {
+			err = d.store.Delete(ctx, record.Key)
+		}
 		if err != nil {
 			return err
 		}
-		if ok {
-			for _, p := range d.allPipelines() {
-				p.Queue.Resend(selection)
-			}
-		}
-		return d.store.Delete(ctx, r.Key)
-	})
+	}
+	return nil
 }

@@ -73,6 +73,8 @@ func (w *channelWorker) run(ctx, requests context.Context) error {
 		w.Queue.Update(func(tx delivery.Tx) {
 			w.pacer.clearAlarm()
 			w.plan(tx)
+			w.planReminders(tx)
+			w.planSummaries(tx)
 			next = w.pick(tx)
 			w.busy.Store(next != nil || w.pacer.hasAlarm())
 		})
@@ -164,13 +166,14 @@ func (w *channelWorker) requestFailed(ctx context.Context, m *message, err error
 	switch resultOf(err) {
 	case resultRefused:
 		delete(w.messages.changedDigests, m)
+		m.summary = nil
 	case resultFailed:
 		m.failures++
 	case resultSent, resultThrottled:
 	}
 	w.Queue.Update(func(tx delivery.Tx) {
 		affected := slices.DeleteFunc(deliveriesOf(tx, m), func(d *delivery.Delivery) bool {
-			return m.Kind != reply && !tx.IsPending(d)
+			return m.Kind != reply && !tx.IsPending(d) || !inReply(m, d)
 		})
 		pause = w.recordFailure(tx, affected, err)
 	})
@@ -196,7 +199,7 @@ func (w *channelWorker) recordFailure(tx delivery.Tx, affected []*delivery.Deliv
 
 // requestSucceeded stores that the channel shows a message as it stands, and updates its deliveries.
 func (w *channelWorker) requestSucceeded(ctx context.Context, m *message) error {
-	m.Sent = w.clock.Now()
+	m.Sent, m.summary = w.clock.Now(), nil
 	m.failures, w.failures = 0, 0
 	if err := w.messages.save(ctx, m); err != nil {
 		return err

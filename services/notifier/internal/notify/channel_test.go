@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/internal/silence"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/delivery"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/send"
@@ -232,7 +233,7 @@ func TestAParkedBacklogIsResentAsOneDigest(t *testing.T) {
 
 		h.stop()
 		h.log, h.fail = nil, nil
-		h.pipeline.Queue.Resend(delivery.Selection{})
+		h.pipeline.Queue.Resend(deliverylog.Resend{})
 		h.at("2h")
 		h.start()
 		h.at("3h")

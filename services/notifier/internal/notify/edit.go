@@ -89,6 +89,7 @@ func (w *channelWorker) editFailed(ctx context.Context, m *message, err error) {
 
 // planRepost has a message that was deleted from the channel posted anew.
 func (w *channelWorker) planRepost(m *message) {
+	w.shared.forget(m)
 	m.Ref, m.Sent = nil, time.Time{}
 	m.Reposts++
 	w.Queue.Update(func(tx delivery.Tx) {

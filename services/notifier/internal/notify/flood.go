@@ -76,7 +76,7 @@ type floodStage struct {
 func (s floodStage) Exec(tx delivery.Tx, waiting []*delivery.Delivery) []*delivery.Delivery {
 	// While an earlier message waits to be posted, more findings may arrive, so it is too early to decide.
 	backlog := slices.ContainsFunc(s.digests.messages.unposted, func(m *message) bool {
-		return m.Kind != reply && needsPost(tx, m)
+		return m.Kind != reply && m.Kind != summary && needsPost(tx, m)
 	})
 	if backlog {
 		return nil

@@ -123,7 +123,7 @@ func (f *forwarder) forward(ctx context.Context, d *delivery.Delivery) (retrying
 // mute skips a change to a silenced alert, since to send it would fire the alert again. The first refresh after the
 // silence carries the change.
 func (f *forwarder) mute(tx delivery.Tx, d *delivery.Delivery) {
-	if f.refresher != nil && tx.IsPending(d) && activeSilence(d) != "" {
+	if f.refresher != nil && tx.IsPending(d) && d.ActiveSilence() != "" {
 		tx.SetSent(d, send.AsSent(d.Finding()))
 	}
 }

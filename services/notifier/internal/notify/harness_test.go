@@ -93,7 +93,7 @@ func (h *harness) start() {
 	h.stop = func() { cancel(); <-done }
 }
 
-func wholeFinding(_ string, f *v1.Finding) match.Scope { return match.Whole(f) }
+func wholeFinding(_ string, f *v1.Finding, _ bool) match.Scope { return match.Whole(f) }
 
 func (h *harness) deliveries() map[string]*delivery.Delivery {
 	all := map[string]*delivery.Delivery{}

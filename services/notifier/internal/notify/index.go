@@ -131,7 +131,7 @@ func (x *messageIndex) pages(first *message) []*message {
 
 // totalsChanged reports whether the first page of a digest shows totals that are out of date.
 func (x *messageIndex) totalsChanged(tx delivery.Tx, first *message) bool {
-	return first.Totals != send.TotalsOf(findingsOf(tx, x.pages(first)...), nil)
+	return first.Totals != x.digest(tx, first).Totals()
 }
 
 // deliveriesOf returns the deliveries of a message's entries, except for those that were forgotten.
@@ -157,8 +157,11 @@ func findingsOf(tx delivery.Tx, messages ...*message) []*v1.Finding {
 
 // needsPost reports whether a message is planned and should go out. It should not while its findings are parked.
 func needsPost(tx delivery.Tx, m *message) bool {
-	return m != nil && !m.posted() && slices.ContainsFunc(deliveriesOf(tx, m), func(d *delivery.Delivery) bool {
-		return tx.IsPending(d) || m.Kind == reply && !d.IsParked
+	if m == nil || m.posted() {
+		return false
+	}
+	return m.summary != nil || slices.ContainsFunc(deliveriesOf(tx, m), func(d *delivery.Delivery) bool {
+		return inReply(m, d) && (tx.IsPending(d) || m.Kind == reply && !d.IsParked)
 	})
 }
 
@@ -168,6 +171,7 @@ func (x *messageIndex) save(ctx context.Context, m *message) error {
 		return err
 	}
 	m.unsaved = false
+	x.shared.remember(m)
 	return x.shared.Store.Put(ctx, x.storeKey(m), value)
 }
 
@@ -182,6 +186,7 @@ func (x *messageIndex) remove(ctx context.Context, unwanted func(*message) bool)
 			continue
 		}
 		delete(x.byID, id)
+		x.shared.forget(m)
 		delete(x.changedDigests, m)
 		if err := x.shared.Store.Delete(ctx, x.storeKey(m)); err != nil {
 			return err
@@ -195,7 +200,7 @@ func (x *messageIndex) gc(ctx context.Context, q *delivery.Queue) error {
 	needed := map[string]bool{}
 	q.Update(func(tx delivery.Tx) {
 		for _, m := range x.byID {
-			if len(deliveriesOf(tx, m)) > 0 {
+			if len(deliveriesOf(tx, m)) > 0 || m.Kind == summary && x.shared.Clock.Since(m.Created) < keepSummary {
 				needed[m.ID], needed[m.Parent] = true, true
 			}
 		}

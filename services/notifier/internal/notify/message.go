@@ -20,6 +20,8 @@ const (
 	standingDigest kind = "standing"
 	// reply tells of changes to findings that another message shows. An edit alone notifies nobody.
 	reply kind = "note"
+	// summary is a team's week. It has no entries.
+	summary kind = "summary"
 )
 
 // message is one message of a channel, posted or planned. Its JSON is a stored format. Unlike a delivery it is stored
@@ -33,6 +35,8 @@ type message struct {
 	// Parent is the id of the message in whose thread this one belongs.
 	Parent  string  `json:"parent,omitempty"`
 	Entries []entry `json:"members"`
+	// Reminder says that a reply tells of no change, but that nobody has acknowledged its findings.
+	Reminder bool `json:"reminder,omitempty"`
 	// Earlier lists the keys of the last few findings that this message showed before its present one.
 	Earlier     []string `json:"earlier,omitempty"`
 	Recurrences int      `json:"recurrences,omitempty"`
@@ -51,6 +55,8 @@ type message struct {
 	// Reposts counts the times that the message was deleted from the channel and posted anew.
 	Reposts int `json:"reposts,omitempty"`
 
+	// summary is the content of a summary that should be posted.
+	summary *send.Summary
 	// unsaved says that the entries have changed since the message was stored.
 	unsaved bool
 	// failures counts the requests for this message that have failed in a row.

@@ -41,13 +41,19 @@ type Shared struct {
 	// OnChange is called when a queue has something to flush. It must not block.
 	OnChange func()
 	// Scope returns the share of a finding that sends it to a destination.
-	Scope func(destination string, f *v1.Finding) match.Scope
+	Scope func(destination string, f *v1.Finding, escalated bool) match.Scope
+	// Sources may be nil.
+	Sources delivery.Sources
+	// Env gives the links to the console.
+	send.Env
 	// TraceURL is config.Notifier.TraceURL.
 	TraceURL string
 
 	owners owners
 	// editLimiters maps a send.Rate to its *editLimiter.
 	editLimiters sync.Map
+	// posted maps the refKey of a message to its Posted.
+	posted sync.Map
 }
 
 // Pipeline delivers to one destination. If the destination is not usable, the pipeline only keeps its queue.
@@ -62,6 +68,8 @@ type Pipeline struct {
 	messages *messageIndex
 	// busy says that a channel has work that no pending delivery stands for, such as a reply.
 	busy atomic.Bool
+	// summaries holds those that were offered and are not planned yet, by their ids. The queue's lock guards it.
+	summaries map[string]*send.Summary
 }
 
 // New returns a pipeline with an empty queue.
@@ -71,9 +79,13 @@ func New(d send.Destination, shared *Shared) *Pipeline {
 	}
 	p := &Pipeline{Destination: d, shared: shared, clock: shared.Clock, messages: newMessageIndex(d.Name, shared)}
 	p.busy.Store(d.Channel != nil)
+	p.summaries = map[string]*send.Summary{}
+	_, edits := d.Channel.(send.Editor)
 	p.Queue = delivery.NewQueue(delivery.Options{
 		Name: d.Name, Label: d.Label, Clock: shared.Clock,
-		Scope:       func(f *v1.Finding) match.Scope { return shared.Scope(d.Name, f) },
+		Scope:       func(f *v1.Finding, escalated bool) match.Scope { return shared.Scope(d.Name, f, escalated) },
+		Sources:     shared.Sources,
+		Edits:       edits,
 		KeepOpening: d.Sender != nil && !d.Printed,
 		FIFO:        d.Sender != nil,
 		OnChange:    shared.OnChange,
@@ -99,6 +111,7 @@ func Restore(r kvrecord.Record, pipelineOf func(destination string) *Pipeline) e
 			p := pipelineOf(m.Destination)
 			p.messages.byID[m.ID] = m
 			p.shared.owners.restore(m)
+			p.shared.remember(m)
 		}
 		return err
 	}

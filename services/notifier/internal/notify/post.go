@@ -31,7 +31,7 @@ func postOrder(tx delivery.Tx, m *message) int {
 	switch {
 	case m.Kind == single && send.Critical(findingsOf(tx, m)[0]):
 		return 0
-	case m.Kind == reply:
+	case m.Kind == reply, m.Kind == summary:
 		return 2
 	}
 	return 1

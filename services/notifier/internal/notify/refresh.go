@@ -52,17 +52,9 @@ func (f *forwarder) currentAlerts() (alerts []send.Alert) {
 		for d := range tx.All() {
 			over := d.LastSent.Resolved && f.clock.Since(d.Updated) >= repeatResolved
 			if d.LastSent.Revision > 0 && !over {
-				alerts = append(alerts, send.Alert{Event: d.Latest.Event, LastSent: d.LastSent, SilencedBy: activeSilence(d)})
+				alerts = append(alerts, send.Alert{Event: d.Latest.Event, LastSent: d.LastSent, SilencedBy: d.ActiveSilence()})
 			}
 		}
 	})
 	return alerts
-}
-
-// activeSilence returns the id of the silence that covers a finding, if the finding is open.
-func activeSilence(d *delivery.Delivery) string {
-	if send.Resolved(d.Finding()) {
-		return ""
-	}
-	return d.SilencedBy
 }

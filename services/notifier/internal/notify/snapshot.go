@@ -3,8 +3,10 @@ package notify
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/consoleurl"
 	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/delivery"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/send"
@@ -30,32 +32,74 @@ func (x *messageIndex) snapshot(tx delivery.Tx, m *message) snapshot {
 		if d == nil {
 			continue
 		}
-		if m.Kind == reply {
-			s.content.Changes = append(s.content.Changes, send.Change{Before: e.LastSent, Finding: d.Finding()})
-		} else {
-			e.LastSent = send.AsSent(d.Finding())
+		if m.Kind != reply {
+			e.LastSent = d.AsSent()
+		} else if inReply(m, d) {
+			s.content.Changes = append(s.content.Changes, x.change(m, e, d))
 		}
 		s.entries = append(s.entries, e)
 		if m.Kind == reply || tx.IsPending(d) {
 			s.traces = append(s.traces, d.TraceParent)
 		}
 	}
+	s.content.PageURL = consoleurl.Absolute(x.shared.ConsoleURL, consoleurl.Home)
 	switch m.Kind {
 	case single:
-		x.fillSingle(&s.content, m, tx.Get(m.Entries[0].Key))
+		x.fillSingle(tx, &s.content, m)
 	case stormDigest, standingDigest:
-		s.content.Digest = &send.Digest{Standing: m.Kind == standingDigest, Page: m.Page, Entries: findingsOf(tx, m)}
-		if m.Page == 1 {
-			s.content.Digest.All = findingsOf(tx, x.pages(m)...)
-			s.totals = s.content.Digest.Totals()
-		}
+		s.content.Digest = x.digest(tx, m)
+		s.totals = s.content.Digest.Totals()
 	case reply:
+		if len(s.content.Changes) == 1 {
+			s.content.PageURL = s.content.Changes[0].PageURL
+		}
+	case summary:
+		s.content.Summary = m.summary
 	}
 	return s
 }
 
-func (x *messageIndex) fillSingle(content *send.Message, m *message, d *delivery.Delivery) {
-	content.Finding, content.Recurrences = d.Finding(), m.Recurrences
+func (x *messageIndex) change(m *message, e entry, d *delivery.Delivery) send.Change {
+	change := send.Change{Before: e.LastSent, Finding: d.Finding(), PageURL: x.shared.PageURL(d.Finding().GetId())}
+	if m.Reminder {
+		change.Unacknowledged = max(d.RemindedAfter, x.shared.Clock.Since(d.UnattendedSince).Truncate(time.Minute))
+	}
+	return change
+}
+
+func (x *messageIndex) status(tx delivery.Tx, d *delivery.Delivery) send.Status {
+	status := tx.Status(d)
+	status.PageURL = x.shared.PageURL(d.Finding().GetId())
+	return status
+}
+
+func (x *messageIndex) digest(tx delivery.Tx, m *message) *send.Digest {
+	digest := &send.Digest{
+		Standing: m.Kind == standingDigest, Page: m.Page, Entries: findingsOf(tx, m), Status: map[string]send.Status{},
+	}
+	pages := []*message{m}
+	if m.Page == 1 {
+		pages = x.pages(m)
+		digest.All = findingsOf(tx, pages...)
+	}
+	for _, page := range pages {
+		for _, d := range deliveriesOf(tx, page) {
+			digest.Status[d.Finding().GetId()] = x.status(tx, d)
+		}
+	}
+	if m.posted() {
+		digest.Shown = m.Totals
+	}
+	return digest
+}
+
+func (x *messageIndex) fillSingle(tx delivery.Tx, content *send.Message, m *message) {
+	d := tx.Get(m.Entries[0].Key)
+	content.Finding, content.Status = d.Finding(), x.status(tx, d)
+	content.Recurrences, content.EscalatedAfter = m.Recurrences, d.EscalatedAfter
+	if m.posted() {
+		content.Shown = m.Entries[0].LastSent
+	}
 	if span := telemetry.SpanContext(d.Latest.TraceParent, ""); span.IsSampled() {
 		content.TraceURL = strings.ReplaceAll(x.shared.TraceURL, config.TraceIDPlaceholder, span.TraceID().String())
 	}

@@ -14,10 +14,11 @@ import (
 
 // The environment variables that set up Slack without a configuration file.
 const (
-	TokenVariable   = "SLACK_BOT_TOKEN"
-	ChannelVariable = "SLACK_CHANNEL"
-	WebhookVariable = "SLACK_WEBHOOK_URL"
-	APIVariable     = "SLACK_API_URL"
+	TokenVariable    = "SLACK_BOT_TOKEN"
+	AppTokenVariable = "SLACK_APP_TOKEN"
+	ChannelVariable  = "SLACK_CHANNEL"
+	WebhookVariable  = "SLACK_WEBHOOK_URL"
+	APIVariable      = "SLACK_API_URL"
 )
 
 func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
@@ -31,6 +32,9 @@ func (r *Router) addEnvironment() error {
 	}
 	if r.Slack.TokenFrom.IsZero() && variable(TokenVariable) != "" {
 		r.Slack.TokenFrom.Env = TokenVariable
+	}
+	if r.Slack.AppTokenFrom.IsZero() && variable(AppTokenVariable) != "" {
+		r.Slack.AppTokenFrom.Env = AppTokenVariable
 	}
 	added, err := environmentDestinations()
 	if err != nil {
@@ -53,7 +57,10 @@ func (r *Router) addEnvironment() error {
 			continue
 		}
 		r.Destinations = append(slices.Clip(r.Destinations), d)
-		if !slices.ContainsFunc(r.Routes, func(route config.Route) bool { return slices.Contains(route.To, d.Name) }) {
+		named := func(route config.Route) bool {
+			return slices.Contains(slices.Concat(route.To, route.Escalate.To), d.Name)
+		}
+		if !slices.ContainsFunc(r.Routes, named) {
 			last.To = append(last.To, d.Name)
 		}
 	}

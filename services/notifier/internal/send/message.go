@@ -62,7 +62,7 @@ type Digest struct {
 	Entries []*v1.Finding
 	// All holds the entries of every page. Only the first page has it.
 	All []*v1.Finding
-	// Status holds that of each finding in Entries and All, by its id. It has no commits.
+	// Status holds that of each finding in Entries and All, by its id.
 	Status map[string]Status
 	// Shown is what the first page said of all pages when it was last sent. It is zero in a Post.
 	Shown Totals

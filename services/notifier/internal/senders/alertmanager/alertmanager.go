@@ -39,13 +39,13 @@ type alert struct {
 
 // sender is a send.Sender and a send.Refresher.
 type sender struct {
-	client   *send.Client
+	send.Env
 	settings config.Alertmanager
 }
 
 // New is the send.Constructor of an Alertmanager.
 func New(env send.Env, d config.Destination) (send.Destination, error) {
-	s := &sender{env.Client, *d.Alertmanager}
+	s := &sender{env, *d.Alertmanager}
 	return send.Destination{Kind: "alertmanager", Sender: s}, s.request(nil).Verify()
 }
 
@@ -87,7 +87,7 @@ func (s *sender) post(ctx context.Context, alerts []alert) error {
 	if err != nil {
 		return send.Refused(err)
 	}
-	return s.client.Call(ctx, s.request(body))
+	return s.Client.Call(ctx, s.request(body))
 }
 
 func (s *sender) request(body []byte) send.Request {
@@ -124,6 +124,9 @@ func (s *sender) alert(e event.Event, sent send.LastSent) alert {
 	}
 	if apps := f.GetApplications(); len(apps) > 0 && config.IsHTTP(apps[0].GetLink()) {
 		a.GeneratorURL = apps[0].GetLink()
+	}
+	if page := s.PageURL(f.GetId()); page != "" {
+		a.GeneratorURL, a.Annotations["page_url"] = page, page
 	}
 	return a
 }

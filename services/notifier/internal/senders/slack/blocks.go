@@ -88,12 +88,18 @@ func mrkdwn(text string) slackapi.MixedElement {
 	return &slackapi.TextBlockObject{Type: slackapi.MarkdownType, Text: text, Verbatim: true}
 }
 
-// link returns nil unless the address is a web address of a sane length. It is not a button, since a button needs an
-// endpoint to acknowledge each click.
-func link(address, label string) slackapi.MixedElement {
-	if !config.IsHTTP(address) || len(address) > maxURL {
+// isLink reports whether an address is a web address of a sane length.
+func isLink(address string) bool { return config.IsHTTP(address) && len(address) <= maxURL }
+
+// link returns nothing for an address that is not fit to be one. Unlike a button, it needs nobody to take the click.
+func link(address, label string) []slackapi.MixedElement {
+	if !isLink(address) {
 		return nil
 	}
+	return []slackapi.MixedElement{mrkdwn(linkMarkup(address, label))}
+}
+
+func linkMarkup(address, label string) string {
 	address = strings.NewReplacer("|", "%7C", " ", "%20", "<", "%3C", ">", "%3E", "&", "&amp;").Replace(address)
 	label = strings.Map(func(r rune) rune {
 		if strings.ContainsRune("<>&|`*_~", r) {
@@ -101,5 +107,5 @@ func link(address, label string) slackapi.MixedElement {
 		}
 		return r
 	}, wording.Clip(label, 2*wording.MaxWord))
-	return mrkdwn("<" + address + "|" + label + ">")
+	return "<" + address + "|" + label + ">"
 }

@@ -19,15 +19,39 @@ type Bot struct {
 	client *send.Client
 	token  config.Secret
 	apiURL string
-	names  channelNames
+	socket Socket
+	// buttons says that messages have buttons.
+	buttons  bool
+	mentions config.MentionAuthors
+	names    channelNames
+	members  members
 }
 
-// NewBot returns a bot, or an error if its token cannot be read now.
+// NewBot returns a bot, or an error if its tokens cannot be read now.
 func NewBot(client *send.Client, settings config.Slack) (*Bot, error) {
 	apiURL := strings.TrimSuffix(cmp.Or(settings.APIURL, slackapi.APIURL), "/") + "/"
-	b := &Bot{client: client, token: settings.TokenFrom, apiURL: apiURL}
+	b := &Bot{client: client, token: settings.TokenFrom, apiURL: apiURL, mentions: settings.MentionAuthors}
 	_, err := b.api()
+	if err == nil && !settings.AppTokenFrom.IsZero() {
+		b.socket = Socket{token: settings.AppTokenFrom, apiURL: apiURL}
+		_, err = b.socket.api(client)
+	}
 	return b, err
+}
+
+// HasAppToken reports whether the bot can take clicks.
+func (b *Bot) HasAppToken() bool { return b.socket != Socket{} }
+
+// Socket returns the way to the bot's clicks. It is zero without an app token.
+func (b *Bot) Socket() Socket { return b.socket }
+
+// ShowButtons gives messages buttons, if there is an app token. Call it before the first message, and only if a notifier
+// will go on running to take the clicks.
+func (b *Bot) ShowButtons() { b.buttons = b.HasAppToken() }
+
+// CheckAppToken tries the app token. It takes no click.
+func (b *Bot) CheckAppToken(ctx context.Context) (string, error) {
+	return "opens Socket Mode connections, so messages have buttons", b.socket.check(ctx, b.client)
 }
 
 // api reads the token anew, so that it can rotate.
@@ -50,8 +74,14 @@ func (b *Bot) Check(ctx context.Context) (string, error) {
 		return "", classify(err)
 	}
 	scopes := strings.ReplaceAll(account.Header.Get("X-OAuth-Scopes"), " ", "")
-	if scopes != "" && !slices.Contains(strings.Split(scopes, ","), "chat:write") {
-		return "", classify(slackapi.SlackErrorResponse{Err: "missing_scope", Needed: "chat:write"})
+	needed := []string{"chat:write"}
+	if b.mentions.ByEmail {
+		needed = append(needed, "users:read.email")
+	}
+	for _, scope := range needed {
+		if scopes != "" && !slices.Contains(strings.Split(scopes, ","), scope) {
+			return "", classify(slackapi.SlackErrorResponse{Err: "missing_scope", Needed: scope})
+		}
 	}
 	return fmt.Sprintf("@%s in %s", account.User, account.Team), nil
 }

@@ -69,9 +69,13 @@ func (c *Channel) Post(ctx context.Context, m send.Message) (send.Ref, error) {
 	if m.Thread != nil {
 		options = append(options, slackapi.MsgOptionTS(m.Thread[refTS]))
 	}
+	if m.Thread != nil && len(m.Changes) > 0 && m.Changes[0].Unacknowledged > 0 {
+		// Nobody follows the thread of a finding that nobody is on, so a reminder shows in the channel too.
+		options = append(options, slackapi.MsgOptionBroadcast())
+	}
 	channel := cmp.Or(m.Thread[refChannel], c.name)
 	var id, ts string
-	err = c.fallback.send(m, func(text string, blocks []slackapi.Block) (err error) {
+	err = c.fallback.send(m, c.extras(ctx, m), func(text string, blocks []slackapi.Block) (err error) {
 		id, ts, err = api.PostMessageContext(ctx, channel, append(content(m, text, blocks), options...)...)
 		return err
 	})
@@ -91,10 +95,14 @@ func (c *Channel) Edit(ctx context.Context, m send.Message) error {
 	if err != nil {
 		return err
 	}
-	return classify(c.fallback.send(m, func(text string, blocks []slackapi.Block) error {
+	return classify(c.fallback.send(m, c.extras(ctx, m), func(text string, blocks []slackapi.Block) error {
 		_, _, _, err := api.UpdateMessageContext(ctx, m.Ref[refChannel], m.Ref[refTS], content(m, text, blocks)...)
 		return err
 	}))
+}
+
+func (c *Channel) extras(ctx context.Context, m send.Message) extras {
+	return extras{buttons: c.bot.buttons, author: c.bot.author(ctx, m.Commit)}
 }
 
 func content(m send.Message, text string, blocks []slackapi.Block) []slackapi.MsgOption {

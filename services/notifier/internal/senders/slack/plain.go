@@ -25,8 +25,8 @@ type fallback struct {
 	refusedSize int
 }
 
-func (f *fallback) send(m send.Message, call func(text string, blocks []slackapi.Block) error) error {
-	headline, blocks := render(m)
+func (f *fallback) send(m send.Message, x extras, call func(text string, blocks []slackapi.Block) error) error {
+	headline, blocks := render(m, x)
 	encoded, err := json.Marshal(blocks)
 	if err != nil {
 		return send.Refused(err)
@@ -48,6 +48,9 @@ func renderPlain(m send.Message) (text string) {
 	literal := func(text string) string { return escaper.Replace(strings.ReplaceAll(text, "`", "'")) }
 	before := literal(wording.Clip(wording.Headline(m), 2*wording.MaxWord)) + "\n```\n"
 	after := "\n```\nFor the proof and the fix, run `" + wording.ExplainCommand(m) + "`"
+	if isLink(m.PageURL) {
+		after += "\n" + linkMarkup(m.PageURL, wording.PageLabel(m))
+	}
 	for characters := maxPlainText; characters >= 0; characters -= step {
 		text = before + literal(wording.Body(m, characters)) + after
 		if utf8.RuneCountInString(text) <= maxPlainText {

@@ -27,31 +27,57 @@ const (
 	maxLinks        = 3
 )
 
-// render returns the text that notifications show, and the blocks.
-func render(m send.Message) (string, []slackapi.Block) {
-	headline := wording.Headline(m)
-	var silence []slackapi.MixedElement
-	if command := wording.SilenceCommand(m); command != "" {
-		silence = append(silence, mrkdwn("Silence: `"+command+"`"))
-	}
+// extras is what only a bot's messages have.
+type extras struct {
+	buttons bool
+	// author is the member ID of the commit's author, or empty.
+	author string
+}
 
+// render returns the text that notifications show, and the blocks.
+func render(m send.Message, x extras) (string, []slackapi.Block) {
+	headline := wording.Headline(m)
 	var blocks []slackapi.Block
+	var smallPrint []slackapi.MixedElement
 	switch {
 	case m.Finding != nil:
-		blocks = renderFinding(m, headline)
+		blocks = renderFinding(m, headline, x.author)
 	case m.Digest != nil:
 		blocks = renderDigest(m, headline)
+	case m.Summary != nil:
+		blocks = renderSummary(m, headline)
 	case len(m.Changes) == 1:
 		f := m.Changes[0].Finding
 		blocks = []slackapi.Block{changeHeading(f, wording.Change(m.Changes[0]))}
-		silence = slices.Insert(silence, 0, contextText(wording.FindingID(f)))
+		smallPrint = append(smallPrint, contextText(wording.FindingID(f)))
 	default:
 		blocks = []slackapi.Block{richText(paragraph(bold(headline))), list(m)}
 	}
-	if len(silence) > 0 {
-		blocks = append(blocks, contextBlock(silence...))
+
+	actions := buttons(m)
+	hasButtons := x.buttons && actions != nil
+	if hasButtons {
+		blocks = append(blocks, actions)
+	} else {
+		smallPrint = append(link(m.PageURL, wording.PageLabel(m)), smallPrint...)
+	}
+	canClickToSilence := hasButtons && m.Finding != nil
+	if command := wording.SilenceCommand(m); command != "" && !canClickToSilence && m.Silence == nil {
+		smallPrint = append(smallPrint, mrkdwn("Silence: `"+command+"`"))
+	}
+	if len(smallPrint) > 0 {
+		blocks = append(blocks, contextBlock(smallPrint...))
 	}
 	return escaper.Replace(wording.Clip(headline, wording.MaxSentence)), blocks
+}
+
+func renderSummary(m send.Message, headline string) []slackapi.Block {
+	lines := strings.Join(wording.SummaryLines(m.Summary), "\n")
+	blocks := []slackapi.Block{richText(paragraph(bold(headline))), richText(paragraph(plain(lines)))}
+	if len(m.Summary.Worst) > 0 {
+		blocks = append(blocks, list(m))
+	}
+	return blocks
 }
 
 func renderDigest(m send.Message, headline string) []slackapi.Block {
@@ -78,13 +104,16 @@ func changeHeading(f *v1.Finding, change string) slackapi.Block {
 	return richText(paragraph(bold(wording.Lead(f, change)), plain(text)))
 }
 
-func renderFinding(m send.Message, headline string) []slackapi.Block {
+func renderFinding(m send.Message, headline, author string) []slackapi.Block {
 	f := m.Finding
 	heading := richText(paragraph(bold(headline)))
 	if send.Resolved(f) {
 		heading = changeHeading(f, "Resolved")
 	}
 	blocks := []slackapi.Block{heading, contextBlock(contextText(wording.Traits(f, m.Recurrences)))}
+	if parts := notes(m, author); len(parts) > 0 {
+		blocks = append(blocks, richText(parts...))
+	}
 	if !termtext.Withdrawn(f) {
 		for _, parts := range [][]slackapi.RichTextElement{timeline(f), fix(m)} {
 			if len(parts) > 0 {
@@ -93,6 +122,27 @@ func renderFinding(m send.Message, headline string) []slackapi.Block {
 		}
 	}
 	return append(blocks, contextBlock(footer(m)...))
+}
+
+// notes is wording.Notes, with the end of a silence in the reader's zone and a mention of the commit's author.
+func notes(m send.Message, author string) (parts []slackapi.RichTextElement) {
+	for _, line := range []string{wording.Escalation(m), wording.Acknowledgement(m)} {
+		if line != "" {
+			parts = append(parts, paragraph(plain(line)))
+		}
+	}
+	if m.Silence != nil {
+		before, after := wording.AroundSilenceEnd(m.Status)
+		parts = append(parts, paragraph(plain(before), localTime(m.Silence.Until, true), plain(after)))
+	}
+	if m.Commit != nil {
+		line := []inline{plain(wording.Commit(m.Commit))}
+		if author != "" {
+			line = append(line, plain(" · "), slackapi.NewRichTextSectionUserElement(author, nil))
+		}
+		parts = append(parts, paragraph(line...))
+	}
+	return parts
 }
 
 func timeline(f *v1.Finding) []slackapi.RichTextElement {
@@ -160,12 +210,16 @@ func fix(m send.Message) []slackapi.RichTextElement {
 func footer(m send.Message) []slackapi.MixedElement {
 	var parts []slackapi.MixedElement
 	for _, app := range m.Finding.GetApplications() {
-		if l := link(app.GetLink(), wording.LinkLabel(app)); l != nil && len(parts) < maxLinks {
-			parts = append(parts, l)
+		if len(parts) < maxLinks {
+			parts = append(parts, link(app.GetLink(), wording.LinkLabel(app))...)
 		}
 	}
-	if l := link(m.TraceURL, "Trace"); l != nil {
-		parts = append(parts, l)
+	if c := m.Commit; c != nil {
+		parts = append(parts, link(c.URL, wording.CommitLabel(c))...)
+		if c.PullRequest != nil {
+			parts = append(parts, link(c.PullRequest.URL, wording.PullRequestLabel(c.PullRequest))...)
+		}
 	}
+	parts = append(parts, link(m.TraceURL, "Trace")...)
 	return append(parts, contextText(wording.FindingID(m.Finding)))
 }

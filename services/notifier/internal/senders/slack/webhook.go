@@ -30,7 +30,7 @@ func (*webhook) Limits() send.Limits { return limits }
 
 // Post does not use slack-go's own call, which discards the body that says why Slack refused.
 func (w *webhook) Post(ctx context.Context, m send.Message) (send.Ref, error) {
-	return nil, w.fallback.send(m, func(text string, blocks []slackapi.Block) error {
+	return nil, w.fallback.send(m, extras{}, func(text string, blocks []slackapi.Block) error {
 		message := slackapi.WebhookMessage{Text: text, Parse: "none", UnfurlLinks: new(false), UnfurlMedia: new(false)}
 		if blocks != nil {
 			message.Blocks = &slackapi.Blocks{BlockSet: blocks}

@@ -4,7 +4,6 @@ package terminal
 import (
 	"bytes"
 	"context"
-	"io"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -14,13 +13,13 @@ import (
 )
 
 type sender struct {
-	out   io.Writer
+	send.Env
 	style termtext.Style
 }
 
 // New is the send.Constructor of the terminal.
 func New(env send.Env, _ config.Destination) (send.Destination, error) {
-	s := sender{env.Terminal, termtext.StyleFor(env.Terminal)}
+	s := sender{env, termtext.StyleFor(env.Terminal)}
 	return send.Destination{Kind: "terminal", Sender: s, Printed: true}, nil
 }
 
@@ -40,7 +39,10 @@ func (s sender) Send(_ context.Context, e event.Event, previous send.LastSent) e
 	if err := write(&text, f, s.style); err != nil {
 		return err
 	}
+	if page := s.PageURL(f.GetId()); page != "" {
+		text.WriteString("  " + page + "\n")
+	}
 	text.WriteByte('\n')
-	_, err := text.WriteTo(s.out)
+	_, err := text.WriteTo(s.Terminal)
 	return err
 }

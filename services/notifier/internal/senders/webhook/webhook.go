@@ -6,8 +6,10 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,13 +26,13 @@ const (
 )
 
 type sender struct {
-	client   *send.Client
+	send.Env
 	settings config.Webhook
 }
 
 // New is the send.Constructor of a webhook.
 func New(env send.Env, d config.Destination) (send.Destination, error) {
-	s := &sender{env.Client, *d.Webhook}
+	s := &sender{env, *d.Webhook}
 	if _, err := s.sign(nil); err != nil {
 		return send.Destination{}, err
 	}
@@ -43,7 +45,7 @@ func (s *sender) request() send.Request {
 
 // Send posts one event. Its webhook-id is the same on every attempt, by every replica.
 func (s *sender) Send(ctx context.Context, e event.Event, _ send.LastSent) error {
-	body, err := event.MarshalWithin(e, maxBody)
+	body, err := s.marshal(e)
 	if err != nil {
 		return send.Refused(err)
 	}
@@ -62,7 +64,25 @@ func (s *sender) Send(ctx context.Context, e event.Event, _ send.LastSent) error
 	if signatures != "" {
 		request.Header.Set("Webhook-Signature", signatures)
 	}
-	return s.client.Call(ctx, request)
+	return s.Client.Call(ctx, request)
+}
+
+// marshal writes the event, with its finding's page in the extension attribute pageurl.
+func (s *sender) marshal(e event.Event) ([]byte, error) {
+	page := s.PageURL(e.Finding().GetId())
+	if page == "" {
+		return event.MarshalWithin(e, maxBody)
+	}
+	quoted, err := json.Marshal(page)
+	if err != nil {
+		return nil, err
+	}
+	attribute := fmt.Appendf(nil, `"pageurl":%s,`, quoted)
+	body, err := event.MarshalWithin(e, maxBody-len(attribute))
+	if err != nil {
+		return nil, err
+	}
+	return slices.Insert(body, len("{"), attribute...), nil
 }
 
 func (s *sender) sign(content []byte) (string, error) {
