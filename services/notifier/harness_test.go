@@ -55,6 +55,7 @@ func TestMain(m *testing.M) {
 	// A developer's own Slack must not get the tests' findings.
 	for _, name := range []string{
 		receiver.TokenVariable,
+		receiver.AppTokenVariable,
 		receiver.ChannelVariable,
 		receiver.WebhookVariable,
 		receiver.APIVariable,

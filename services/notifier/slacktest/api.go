@@ -29,6 +29,7 @@ var methods = map[string]struct {
 	"conversations.history": {tier3, "", (*Server).history},
 	"conversations.replies": {tier3, "", (*Server).replies},
 	"users.conversations":   {tier3, "", (*Server).joined},
+	"users.lookupByEmail":   {tier3, "users:read.email", (*Server).lookupByEmail},
 }
 
 func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) {
@@ -47,6 +48,8 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) {
 			return refuse("unknown_method")
 		case token == "":
 			return refuse("not_authed")
+		case token == AppToken:
+			return refuse("not_allowed_token_type")
 		case token != Token:
 			return refuse("invalid_auth")
 		case s.revoked:
@@ -102,6 +105,14 @@ func (s *Server) authTest(url.Values) reply {
 		"user_id": "U0STANDIN",
 		"bot_id":  "B0STANDIN",
 	})
+}
+
+func (s *Server) lookupByEmail(form url.Values) reply {
+	name, found := s.members[form.Get("email")]
+	if !found {
+		return refuse("users_not_found")
+	}
+	return accept(object{"user": object{"id": memberID(name), "name": name}})
 }
 
 func (s *Server) postMessage(form url.Values) reply {

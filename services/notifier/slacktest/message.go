@@ -37,6 +37,7 @@ type Message struct {
 	// Mentions and Links list what Slack would make live.
 	Mentions []string
 	Links    []string
+	Buttons  []Button
 	// Unfurls says that Slack would add previews of the links.
 	Unfurls   bool
 	Metadata  Metadata
@@ -55,15 +56,18 @@ type Metadata struct {
 
 // element is any block, or anything inside one.
 type element struct {
-	Type     string    `json:"type"`
-	BlockID  string    `json:"block_id"`
-	ActionID string    `json:"action_id"`
-	Value    string    `json:"value"`
-	URL      string    `json:"url"`
-	Verbatim bool      `json:"verbatim"`
-	Fallback string    `json:"fallback"`
-	Fields   []element `json:"fields"`
-	Elements []element `json:"elements"`
+	Type        string    `json:"type"`
+	BlockID     string    `json:"block_id"`
+	ActionID    string    `json:"action_id"`
+	Value       string    `json:"value"`
+	URL         string    `json:"url"`
+	Verbatim    bool      `json:"verbatim"`
+	Fallback    string    `json:"fallback"`
+	Fields      []element `json:"fields"`
+	Elements    []element `json:"elements"`
+	Options     []element `json:"options"`
+	Placeholder *element  `json:"placeholder"`
+	UserID      string    `json:"user_id"`
 	// Text is a string in a text object or in rich text, and a text object elsewhere.
 	Text json.RawMessage `json:"text"`
 }
@@ -97,6 +101,7 @@ func (m *Message) setContent(text string, blocks json.RawMessage, blocksLimit in
 		visible = fallback
 	}
 	m.Text, m.Blocks, m.Visible, m.Mentions, m.Links = text, blocks, visible, r.mentions, r.links
+	m.Buttons = r.buttons
 	return ""
 }
 
@@ -104,6 +109,7 @@ func (m *Message) setContent(text string, blocks json.RawMessage, blocksLimit in
 type renderer struct {
 	out             strings.Builder
 	mentions, links []string
+	buttons         []Button
 	invalid         bool
 }
 
@@ -129,18 +135,39 @@ func (r *renderer) block(b element) {
 			r.textObject(e, 3000, true)
 		}
 	case "actions":
-		r.require(len(b.Elements) >= 1 && len(b.Elements) <= 25)
-		for _, e := range b.Elements {
-			r.require(e.Type == "button" && length(e.Value) <= 2000 && length(e.ActionID) <= 255 && length(e.URL) <= 3000)
-			r.textObject(e.child(), 75, false)
-			if e.URL != "" {
-				r.links = append(r.links, e.URL)
-			}
-		}
+		r.actions(b.Elements)
 	case "rich_text":
 		r.richText(b.Elements)
 	default:
 		r.invalid = true
+	}
+}
+
+func (r *renderer) actions(elements []element) {
+	r.require(len(elements) >= 1 && len(elements) <= 25)
+	seen := map[string]bool{}
+	for _, e := range elements {
+		r.require(length(e.ActionID) <= 255 && (e.ActionID == "" || !seen[e.ActionID]))
+		seen[e.ActionID] = true
+		switch {
+		case e.Type == "button":
+			r.require(length(e.Value) <= 2000 && length(e.URL) <= 3000)
+			r.textObject(e.child(), 75, false)
+			r.buttons = append(r.buttons, Button{Label: e.child().text(), ActionID: e.ActionID, Value: e.Value, URL: e.URL})
+			if e.URL != "" {
+				r.links = append(r.links, e.URL)
+			}
+		case e.Type == "static_select" && e.Placeholder != nil:
+			r.require(len(e.Options) >= 1 && len(e.Options) <= 100)
+			r.textObject(*e.Placeholder, 150, false)
+			for _, option := range e.Options {
+				label := option.child().text()
+				r.require(label != "" && length(label) <= 75 && option.Value != "" && length(option.Value) <= 150)
+				r.buttons = append(r.buttons, Button{Label: label, ActionID: e.ActionID, Value: option.Value, InMenu: true})
+			}
+		default:
+			r.invalid = true
+		}
 	}
 }
 
@@ -193,7 +220,10 @@ func (r *renderer) inline(e element) {
 	case "link":
 		r.require(e.URL != "")
 		r.links = append(r.links, e.URL)
-	case "broadcast", "user", "usergroup", "channel":
+	case "user":
+		r.require(e.UserID != "")
+		r.mentions = append(r.mentions, "<@"+e.UserID+">")
+	case "broadcast", "usergroup", "channel":
 		r.mentions = append(r.mentions, e.Type)
 	case "date", "emoji":
 	default:

@@ -1,5 +1,6 @@
-// Package slacktest is a stand-in for Slack on loopback: the Web API methods that syncsleuth calls, and incoming
-// webhooks. It enforces Slack's documented limits, errors and rate limits, and can inject faults.
+// Package slacktest is a stand-in for Slack on loopback: the Web API methods that syncsleuth calls, Socket Mode
+// and incoming webhooks.
+// It enforces Slack's documented limits, errors and rate limits, and can inject faults.
 //
 // It reads requests with types of its own, so that a mistake shared with the client library cannot hide.
 package slacktest
@@ -18,6 +19,9 @@ import (
 
 // Token is the bot token that the server accepts.
 const Token = "xoxb-stand-in"
+
+// AppEnv is the variable that turns on buttons.
+const AppEnv = "SLACK_APP_TOKEN=" + AppToken
 
 // Options sets up a Server. The zero value is Slack in real time, with the bot in a channel named alerts.
 type Options struct {
@@ -63,6 +67,9 @@ type Server struct {
 	windows  map[string][]time.Time
 	faults   func(Call) Fault
 	calls    []Call
+	sockets  sockets
+	// members maps an e-mail address to a name.
+	members map[string]string
 }
 
 // New starts a server. Close it after use.
@@ -72,6 +79,8 @@ func New(opts Options) *Server {
 		speed:   cmp.Or(opts.Speed, 1),
 		scopes:  opts.Scopes,
 		windows: map[string][]time.Time{},
+		members: map[string]string{},
+		sockets: sockets{tickets: map[string]bool{}, awaited: map[string]chan struct{}{}},
 	}
 	s.blocksLimit = cmp.Or(opts.BlocksLimit, maxBlocksText)
 	if s.scopes == nil {
@@ -85,6 +94,8 @@ func New(opts Options) *Server {
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/api/{method}", s.serveAPI)
+	mux.HandleFunc("POST /api/apps.connections.open", s.serveOpen)
+	mux.HandleFunc("GET /link/", s.serveSocket)
 	mux.HandleFunc("POST /services/T0STANDIN/{channel}/{secret}", s.serveWebhook)
 	s.http = httptest.NewServer(mux)
 	return s
@@ -112,7 +123,7 @@ func (s *Server) WebhookURL(channelName string) string {
 	return s.http.URL + "/services/T0STANDIN/" + strings.TrimPrefix(channelName, "#") + "/" + WebhookSecret
 }
 
-// Env returns the variables, as NAME=value, that point a notifier at a channel.
+// Env returns the variables, as NAME=value, that point a notifier at a channel. For buttons, add AppEnv.
 func (s *Server) Env(channelName string) []string {
 	return []string{"SLACK_API_URL=" + s.APIURL(), "SLACK_BOT_TOKEN=" + Token, "SLACK_CHANNEL=" + channelName}
 }
@@ -200,7 +211,11 @@ func (c *channel) find(ts string) *Message {
 }
 
 func (s *Server) add(c *channel, m *Message) {
-	s.lastTS = max(s.lastTS+1, time.Now().UnixMicro())
-	m.TS = fmt.Sprintf("%d.%06d", s.lastTS/1e6, s.lastTS%1e6)
+	m.TS = s.nextTS()
 	c.messages = append(c.messages, m)
+}
+
+func (s *Server) nextTS() string {
+	s.lastTS = max(s.lastTS+1, time.Now().UnixMicro())
+	return fmt.Sprintf("%d.%06d", s.lastTS/1e6, s.lastTS%1e6)
 }
