@@ -112,6 +112,8 @@ type harness struct {
 	bus    *bus.Bus
 	slack  *slacktest.Server
 	config *config.Live
+	// appToken and consoleURL go into the next configuration.
+	appToken, consoleURL string
 	// tuning has the options that only tests set.
 	tuning   Options
 	terminal lockedBuffer
@@ -132,7 +134,12 @@ func (h *harness) configure(format string, args ...any) {
 	h.t.Helper()
 	cfg, err := config.Parse("test", fmt.Appendf(nil, "notifier: {"+format+"}", args...))
 	require.NoError(h.t, err)
-	cfg.Notifier.Slack = config.Slack{APIURL: h.slack.APIURL(), TokenFrom: config.Secret{File: h.file(slacktest.Token)}}
+	account := &cfg.Notifier.Slack
+	account.APIURL, account.TokenFrom = h.slack.APIURL(), config.Secret{File: h.file(slacktest.Token)}
+	if h.appToken != "" {
+		account.AppTokenFrom = config.Secret{File: h.file(h.appToken)}
+	}
+	cfg.Console.URL = h.consoleURL
 	h.config.Set(cfg)
 }
 

@@ -70,7 +70,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"notifier:\n  shadow: true\n  rotues: []": `f:3: notifier: unknown key "rotues": did you mean "routes"?`,
 		"Notifier: {}": `f:1: unknown key "Notifier": did you mean "notifier"?`,
 		"notifier:\n  slack: {password: x}": `f:2: notifier.slack: unknown key "password": ` +
-			`use one of apiURL, tokenFrom`,
+			`use one of apiURL, appTokenFrom`,
 		"notifier:\n  shadow: true\n  shadow: false":    `f:3: notifier: "shadow" is already set on line 2`,
 		"notifier:\n  shadow: maybe":                    `f:2: notifier.shadow: "maybe" is not true or false`,
 		"version: 0.5":                                  `f:1: version: "0.5" is not a whole number`,

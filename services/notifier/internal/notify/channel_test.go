@@ -3,6 +3,7 @@ package notify
 import (
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/internal/silence"
-	"github.com/syncsleuth/syncsleuth/services/notifier/internal/delivery"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/send"
 )
 
@@ -247,6 +247,7 @@ func TestASilenceHoldsBackOnlyWhatIsNew(t *testing.T) {
 		s, err := silence.New([]string{"rule=rule"}, time.Hour, "testing", "")
 		require.NoError(t, err)
 		h.pipeline.Queue.SetSilences(silence.Set{s})
+		synctest.Wait()
 		h.emit("told", critical)
 		h.emit("held")
 		h.emit("brief")
@@ -256,7 +257,7 @@ func TestASilenceHoldsBackOnlyWhatIsNew(t *testing.T) {
 		h.at("61m")
 		h.pipeline.Queue.GC()
 		h.at("2h")
-		h.expect("0s post told@1", "0s edit m1 told@2", "1m0s edit m1 told@3", "1h1m0s post held@1")
+		h.expect("0s post told@1", "0s edit m1 told@1", "0s edit m1 told@2", "1m0s edit m1 told@3", "1h1m0s post held@1")
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/internal/silence"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/delivery"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/send"
@@ -58,7 +59,7 @@ func TestWhatFailsForADayIsParked(t *testing.T) {
 		want := Status{Parked: 1, Idle: true, Failing: 25 * time.Hour, Error: assert.AnError.Error()}
 		assert.Equal(t, want, h.pipeline.Status())
 		h.log, h.fail = nil, nil
-		h.pipeline.Queue.Resend(delivery.Selection{})
+		h.pipeline.Queue.Resend(deliverylog.Resend{})
 		h.at("26h")
 		h.expect("25h0m0s send a@1")
 	})

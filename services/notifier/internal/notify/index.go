@@ -11,7 +11,6 @@ import (
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/kvrecord"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/delivery"
-	"github.com/syncsleuth/syncsleuth/services/notifier/internal/send"
 )
 
 // messageIndex holds and stores the messages of one channel. Only one goroutine uses it, so it has no lock.
