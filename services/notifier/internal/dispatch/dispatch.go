@@ -158,6 +158,7 @@ func (d *dispatcher) startDelivering(ctx context.Context) {
 		d.startPipeline(p)
 	}
 	d.startFollowing(ctx)
+	d.startChanges(ctx)
 	d.group.Go(func() error { return d.collectGarbage(ctx) })
 	d.group.Go(func() error { return d.sendHeartbeats(ctx) })
 

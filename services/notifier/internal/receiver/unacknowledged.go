@@ -29,7 +29,7 @@ func (r *Router) RouteShare(index int, f *v1.Finding) match.Scope {
 // Share returns the share of a finding that sends it to a queue, which is empty if nothing does any more. If the
 // finding was escalated there, that includes the shares of the routes that escalate there.
 func (r *Router) Share(queue string, f *v1.Finding, escalated bool) match.Scope {
-	scope := r.Scope(queue, f)
+	scope := r.share(queue, f)
 	if !escalated {
 		return scope
 	}
