@@ -150,7 +150,7 @@ func TestExplainShowsHealthAndImagesOnThePageToo(t *testing.T) {
 		assert.Contains(t, text, want)
 		assert.Contains(t, string(page), want)
 	}
-	assert.Contains(t, string(page), `<span class="health Degraded"`)
+	assert.Contains(t, string(page), `<rect class="health Degraded" x=`)
 	assert.Contains(t, string(page), "&lt;img src=x&gt;")
 	assert.NotRegexp(t, "<img|\x1b", string(page))
 }

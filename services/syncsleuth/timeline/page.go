@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"bytes"
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -11,13 +12,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/a-h/templ"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/overview"
 	"github.com/syncsleuth/syncsleuth/services/internal/query"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 	"github.com/syncsleuth/syncsleuth/services/internal/textfile"
+	"github.com/syncsleuth/syncsleuth/services/internal/timechart"
 )
 
 //go:embed page.html page.css
@@ -26,13 +30,13 @@ var files embed.FS
 const (
 	maxFindings = 100
 	maxEntries  = 5000
+	clockLayout = "15:04:05.0"
 )
 
 type page struct {
 	Title, Period string
-	Overviews     []overview
-	Chart         *chart
-	Zooms         []int
+	Overviews     []overview.Overview
+	Chart         *timechart.Chart
 	Findings      []*v1.Finding
 	Entries       []query.Entry
 	// Omitted says what did not fit.
@@ -49,9 +53,12 @@ func (t *Timeline) WriteHTML(w io.Writer, title string) error {
 		"outcome":     termtext.Outcome,
 		"snippetStep": termtext.SnippetStep,
 		"join":        strings.Join,
-		"percent":     func(x float64) string { return fmt.Sprintf("%.3f%%", x) },
-		"clock":       func(at time.Time) string { return at.UTC().Format(clockLayout) },
-		"date":        func(at time.Time) string { return at.UTC().Format(time.DateOnly) },
+		"chartCSS":    func() template.CSS { return template.CSS(timechart.CSS) },
+		"draw": func(c *timechart.Chart) (template.HTML, error) {
+			return templ.ToGoHTML(context.Background(), c.Drawing())
+		},
+		"clock": func(at time.Time) string { return at.UTC().Format(clockLayout) },
+		"date":  func(at time.Time) string { return at.UTC().Format(time.DateOnly) },
 		"stamp": func(at *timestamppb.Timestamp) string {
 			if at == nil {
 				return ""
@@ -90,7 +97,7 @@ func (t *Timeline) WriteFile(path, title string) error {
 }
 
 func (t *Timeline) page(title string) page {
-	p := page{Title: title, Overviews: t.overviews, Zooms: zooms, Findings: t.Findings()}
+	p := page{Title: title, Overviews: t.overviews, Findings: t.Findings()}
 	limit := func(have, most int, what string) int {
 		if have > most {
 			p.Omitted = append(p.Omitted, fmt.Sprintf("%d of %d %s", have-most, have, what))
@@ -99,17 +106,14 @@ func (t *Timeline) page(title string) page {
 	}
 	slices.SortStableFunc(p.Findings, func(a, b *v1.Finding) int { return int(b.GetSeverity() - a.GetSeverity()) })
 	p.Findings = p.Findings[:limit(len(p.Findings), maxFindings, "findings")]
-	all := t.Lanes()
-	limit(len(all), maxLanes, "lanes")
-	for _, lane := range all {
-		limit(len(lane.Spans), maxSpans, "syncs or runs of "+lane.Name)
-	}
-	lanes, named := limitLanes(all, p.Findings)
-	p.Entries = query.Entries(lanes)
+	p.Chart = timechart.New(t.Lanes(), p.Findings, timechart.Options{
+		Zone:        time.UTC,
+		FindingLink: func(f *v1.Finding) string { return "#f-" + f.GetId() },
+	})
+	p.Omitted, p.Entries = append(p.Omitted, p.Chart.Omitted...), p.Chart.Entries
 	p.Entries = p.Entries[len(p.Entries)-limit(len(p.Entries), maxEntries, "lines of the list"):]
-	if times := instants(lanes, p.Findings); len(times) > 0 {
-		p.Chart = draw(newAxis(times), lanes, named, p.Findings)
-		from, to := slices.MinFunc(times, time.Time.Compare).UTC(), slices.MaxFunc(times, time.Time.Compare).UTC()
+	if !p.Chart.Empty() {
+		from, to := p.Chart.Period.Start.UTC(), p.Chart.Period.End.UTC()
 		end := strings.TrimPrefix(to.Format(time.DateTime), from.Format(time.DateOnly)+" ")
 		p.Period = from.Format(time.DateTime) + " to " + end + " UTC"
 	}

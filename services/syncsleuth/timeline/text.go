@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/syncsleuth/syncsleuth/services/internal/overview"
 	"github.com/syncsleuth/syncsleuth/services/internal/query"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 )
@@ -18,7 +19,7 @@ const maxLines = 200
 func (t *Timeline) WriteText(w io.Writer, style termtext.Style) error {
 	var b bytes.Buffer // Writing to a buffer cannot fail.
 	for _, o := range t.overviews {
-		o.write(&b, style)
+		writeOverview(&b, o, style)
 	}
 	findings := t.Findings()
 	for _, f := range findings {
@@ -33,7 +34,7 @@ func (t *Timeline) WriteText(w io.Writer, style termtext.Style) error {
 	return err
 }
 
-func (o overview) write(b *bytes.Buffer, style termtext.Style) {
+func writeOverview(b *bytes.Buffer, o overview.Overview, style termtext.Style) {
 	b.WriteString(style.Paint(termtext.Bold, termtext.Clean(o.Title)) + "\n")
 	for _, line := range style.Wrap(o.Subtitle, 0) {
 		b.WriteString(style.Paint(termtext.Dim, line) + "\n")
@@ -44,7 +45,7 @@ func (o overview) write(b *bytes.Buffer, style termtext.Style) {
 		width = max(width, len(r.Label))
 	}
 	for _, r := range o.Rows {
-		_ = termtext.Item(b, style, fmt.Sprintf("  %-*s  ", width, r.Label), r.Tone.color(), r.Text)
+		_ = termtext.Item(b, style, fmt.Sprintf("  %-*s  ", width, r.Label), r.Tone.Color(), r.Text)
 	}
 	b.WriteByte('\n')
 }

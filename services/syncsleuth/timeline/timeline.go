@@ -5,6 +5,7 @@ package timeline
 import (
 	"time"
 
+	"github.com/syncsleuth/syncsleuth/services/internal/overview"
 	"github.com/syncsleuth/syncsleuth/services/internal/query"
 )
 
@@ -12,7 +13,7 @@ import (
 type Timeline struct {
 	*query.Timeline
 	// overviews come before the findings.
-	overviews []overview
+	overviews []overview.Overview
 }
 
 // New returns an empty timeline.
@@ -22,10 +23,10 @@ func New() *Timeline { return &Timeline{Timeline: query.NewTimeline()} }
 func Of(h *query.History, now time.Time) *Timeline {
 	t := &Timeline{Timeline: h.Timeline}
 	for _, state := range h.States {
-		t.overviews = append(t.overviews, stateOverview(state, now))
+		t.overviews = append(t.overviews, overview.OfState(state, now))
 	}
 	if h.Commit != nil {
-		t.overviews = append(t.overviews, commitOverview(h.Commit, now))
+		t.overviews = append(t.overviews, overview.OfCommit(h.Commit, now))
 	}
 	return t
 }

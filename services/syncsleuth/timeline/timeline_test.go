@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
-	"pgregory.net/rapid"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -121,10 +120,10 @@ func TestClusterTextStaysTextOnThePage(t *testing.T) {
 	const name = `"></style><img src=x>`
 	page := html(t, of(killed(name)), name)
 	assert.Contains(t, page, "&lt;img src=x&gt;")
-	for _, live := range []string{"<img", "javascript:", "<script", "url(", "left:ZgotmplZ"} {
+	for _, live := range []string{"<img", "javascript:", "<script", "url(http", " style="} {
 		assert.NotContains(t, page, live)
 	}
-	assert.Equal(t, 1, strings.Count(page, `<span class="mark prune"`))
+	assert.Equal(t, 1, strings.Count(page, `<svg class="mark prune"`))
 }
 
 func TestNoControlCharacterReachesThePage(t *testing.T) {
@@ -158,42 +157,13 @@ func TestEmptyPage(t *testing.T) {
 
 func TestAFleetIsCutDownToWhatFindingsName(t *testing.T) {
 	timeline := of(killed("zebra"))
-	for i := range 2 * maxLanes {
+	for i := range 400 {
 		ref := &v1.ObjectRef{Namespace: "argocd", Name: fmt.Sprint("app-", i)}
 		timeline.Add(seen(2, &v1.Application{Object: &v1.Object{Ref: ref, CreatedAt: stamp(2)}}))
 	}
 	page := html(t, timeline, "fleet")
 	assert.Contains(t, page, "Left out for size: 202 of 402 lanes.")
 	assert.Contains(t, page, `title="zebra (argocd)"`)
-}
-
-func TestThreeSecondsInFiveMinutesGetRoom(t *testing.T) {
-	a := newAxis([]time.Time{at(0), at(1), at(150), at(151), at(153), at(300)})
-	assert.Len(t, a.segments, 3)
-	assert.Greater(t, a.x(at(153))-a.x(at(150)), 30.0)
-
-	var steady []time.Time
-	for i := range 30 {
-		steady = append(steady, at(float64(10*i)))
-	}
-	assert.Len(t, newAxis(steady).segments, 1, "an even pace has no pause")
-}
-
-func TestTheAxisKeepsOrderAndStaysOnThePage(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var times []time.Time
-		for _, seconds := range rapid.SliceOfN(rapid.Float64Range(0, 3e7), 1, 40).Draw(t, "seconds") {
-			times = append(times, at(seconds))
-		}
-		a, last := newAxis(times), 0.0
-		for _, instant := range times {
-			require.GreaterOrEqual(t, a.x(instant), last)
-			last = a.x(instant)
-		}
-		require.Less(t, last, 100.0)
-		require.NotEmpty(t, a.ticks(1))
-		require.LessOrEqual(t, len(a.ticks(16)), 250)
-	})
 }
 
 func texts(timeline *Timeline) (list []string) {

@@ -1,4 +1,4 @@
-package timeline
+package timechart
 
 import (
 	"cmp"
@@ -93,7 +93,7 @@ func (a axis) x(at time.Time) float64 {
 	return 100
 }
 
-// zooms are the magnifications that the page offers for its chart.
+// zooms are the magnifications that the chart offers.
 var zooms = []int{1, 4, 16}
 
 var tickSteps = []time.Duration{
@@ -102,23 +102,28 @@ var tickSteps = []time.Duration{
 	time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour, 24 * time.Hour, 7 * 24 * time.Hour, 365 * 24 * time.Hour,
 }
 
-// ticks returns round times that are far enough apart to be labelled at that zoom.
-func (a axis) ticks(zoom int) (ticks []time.Time) {
+// ticks returns times that are round in the zone, and far enough apart to be labelled at that zoom.
+func (a axis) ticks(zoom int, zone *time.Location) (ticks []time.Time) {
 	room := 7.5 / float64(zoom)
 	step := tickSteps[len(tickSteps)-1]
 	if i := slices.IndexFunc(tickSteps, func(d time.Duration) bool { return d.Seconds()*a.scale >= room }); i >= 0 {
 		step = tickSteps[i]
 	}
+	next := func(after time.Time) time.Time {
+		_, seconds := after.In(zone).Zone()
+		offset := time.Duration(seconds) * time.Second
+		return after.Add(offset).Truncate(step).Add(step - offset)
+	}
 	free := 0.0
 	for _, s := range a.segments {
 		// A segment that is too short to hold a round time still gets one tick.
-		first := s.Start.Truncate(step).Add(step)
+		first := next(s.Start)
 		if first.After(s.End) {
 			nextSecond := s.Start.Truncate(time.Second).Add(time.Second)
 			middle := s.Start.Add(s.End.Sub(s.Start) / 2)
 			first = slices.MinFunc([]time.Time{nextSecond, middle}, time.Time.Compare)
 		}
-		for at := first; !at.After(s.End); at = at.Truncate(step).Add(step) {
+		for at := first; !at.After(s.End); at = next(at) {
 			if x := a.x(at); x >= free {
 				ticks, free = append(ticks, at), x+room*0.9
 			}

@@ -1,4 +1,4 @@
-package timeline
+package overview
 
 import (
 	"fmt"
@@ -10,20 +10,20 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 )
 
-var outcomeTones = map[query.Outcome]tone{
-	query.Failed:     bad,
-	query.NotSynced:  caution,
-	query.InProgress: caution,
-	query.Healthy:    good,
+var outcomeTones = map[query.Outcome]Tone{
+	query.Failed:     Bad,
+	query.NotSynced:  Caution,
+	query.InProgress: Caution,
+	query.Healthy:    Good,
 }
 
-// commitOverview lists the Applications that a commit reached, by outcome.
-func commitOverview(c *query.Commit, now time.Time) overview {
-	o := overview{Title: "Commit " + c.Revision}
+// OfCommit lists the Applications that a commit reached, by outcome.
+func OfCommit(c *query.Commit, now time.Time) Overview {
+	o := Overview{Title: "Commit " + c.Revision}
 	severalClusters := slices.ContainsFunc(c.Results, func(r query.Result) bool {
 		return r.Cluster != c.Results[0].Cluster
 	})
-	byOutcome := map[query.Outcome][]row{}
+	byOutcome := map[query.Outcome][]Row{}
 	var outcomes []query.Outcome
 	for _, r := range c.Results {
 		place := "project " + r.Project
@@ -34,7 +34,7 @@ func commitOverview(c *query.Commit, now time.Time) overview {
 		if r.Detail != "" {
 			text += ": " + r.Detail
 		}
-		byOutcome[r.Outcome] = append(byOutcome[r.Outcome], row{Text: text, Tone: outcomeTones[r.Outcome]})
+		byOutcome[r.Outcome] = append(byOutcome[r.Outcome], Row{Text: text, Tone: outcomeTones[r.Outcome]})
 		outcomes = append(outcomes, r.Outcome)
 	}
 	var counts []string
