@@ -6,6 +6,7 @@ debian_programs() {
 	for package in curl git make redis-server prometheus-alertmanager; do
 		dpkg-query --show --showformat '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
 	done
+	command -v chromium >/dev/null || missing+=(chromium)
 	((${#missing[@]})) || return 0
 	((EUID == 0)) || sudo=(sudo)
 	"${sudo[@]}" apt-get update -qq
@@ -23,5 +24,18 @@ conda_programs() {
 	export PATH=$prefix/bin:$PATH
 }
 
+# The browser tests load axe-core, an accessibility check, into each page. Argo CD's panel is tested with its Reacts.
+npm_programs() {
+	local cache=${XDG_CACHE_HOME:-$HOME/.cache}/syncsleuth axe=4.14.1 react
+	local install=(npm install --silent --no-audit --no-fund --ignore-scripts --prefix)
+	export AXE_CORE=$cache/axe-core/$axe/node_modules/axe-core/axe.min.js REACT_DIR=$cache/react
+	[[ -f $AXE_CORE ]] || "${install[@]}" "$cache/axe-core/$axe" "axe-core@$axe"
+	for react in 16.14.0 19.2.0; do
+		[[ -d $REACT_DIR/$react/node_modules/react-dom ]] ||
+			"${install[@]}" "$REACT_DIR/$react" "react@$react" "react-dom@$react"
+	done
+}
+
 debian_programs
 conda_programs
+npm_programs
