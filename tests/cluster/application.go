@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// TrackingLabel is the label by which Argo CD tracks its objects, unless it is configured otherwise.
+// TrackingLabel is the label that label tracking uses, unless Argo CD is configured with another.
 const TrackingLabel = "app.kubernetes.io/instance"
 
 // Policy is an Application's syncPolicy, as YAML.
@@ -44,6 +44,7 @@ type App struct {
 	Revision string
 
 	repository *Repository
+	byLabel    bool
 	// argoNamespace is the namespace of the Argo CD instance, which holds the Application object.
 	argoNamespace *Scenario
 }
@@ -70,6 +71,7 @@ func (s *Scenario) NewApp(spec AppSpec) *App {
 	s.t.Helper()
 	instance := s.instance
 	app := &App{Name: cmp.Or(spec.Name, s.Name), argoNamespace: s.cluster.Existing(s.t, instance.Namespace)}
+	app.byLabel = instance.byLabel
 
 	var err error
 	app.repository, err = s.cluster.Git.NewRepository(s.t.Context(), instance.Namespace+"-"+app.Name)
@@ -98,7 +100,12 @@ spec:
 }
 
 // Tracking returns the label that makes Argo CD treat an object as part of this Application.
-func (a *App) Tracking() map[string]string { return map[string]string{TrackingLabel: a.Name} }
+func (a *App) Tracking() map[string]string {
+	a.argoNamespace.t.Helper()
+	require.True(a.argoNamespace.t, a.byLabel, "%s tracks by annotation: deploy under one that tracks by label",
+		a.argoNamespace.Name)
+	return map[string]string{TrackingLabel: a.Name}
+}
 
 // Get returns the Application as it is now.
 func (a *App) Get() *unstructured.Unstructured {

@@ -29,7 +29,7 @@ func (c *Cluster) StartArgoCD(ctx context.Context) error {
 
 // InstallArgoCRDs defines Application, ApplicationSet and AppProject, and starts nothing.
 func (c *Cluster) InstallArgoCRDs(ctx context.Context) error {
-	_, source, err := argoCDTools.download(ctx)
+	_, source, err := argoCDTools.download(ctx, argoCDTools.upstream)
 	if err != nil {
 		return err
 	}

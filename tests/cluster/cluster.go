@@ -15,10 +15,15 @@ import (
 	"sync"
 )
 
-// Options configure the API server.
+// Options configure the cluster.
 type Options struct {
 	// AuditWebhook, if set, receives an audit event for each deletion and eviction.
 	AuditWebhook *AuditWebhook
+	// DefaultTracking leaves each instance with its release's way of tracking objects, which is by annotation from
+	// Argo CD 3.0. Otherwise instances track by label, so that an object that copies the label is pruned.
+	DefaultTracking bool
+	// Engines are those whose kinds are defined before any controller starts. StartEngine runs one.
+	Engines []*Engine
 }
 
 // Cluster is a running test cluster.
@@ -38,6 +43,7 @@ type Cluster struct {
 	etcd, apiServer   *Process
 	serving           KeyPair
 	redis, repoServer string
+	defaultTracking   bool
 
 	mu    sync.Mutex
 	stops []func()
@@ -49,7 +55,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Dir: dir}
+	c := &Cluster{Dir: dir, defaultTracking: opts.DefaultTracking}
 	for _, sub := range []string{"logs", "tmp"} {
 		if err := os.Mkdir(c.path(sub), 0o700); err != nil {
 			return nil, err
@@ -57,6 +63,11 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	}
 	if err := c.startAPIServer(ctx, opts); err != nil {
 		return nil, c.stopWithError(err)
+	}
+	for _, engine := range opts.Engines {
+		if err := c.installEngine(ctx, engine); err != nil {
+			return nil, c.stopWithError(err)
+		}
 	}
 	return c, nil
 }

@@ -25,7 +25,7 @@ var instanceManifests string
 // lastRedisDB is the number of the Redis database that the newest instance uses. The repo server uses database 0.
 var lastRedisDB atomic.Int32
 
-// Instance is one Argo CD: a namespace, its settings and an application controller. It tracks by label.
+// Instance is one Argo CD: a namespace, its settings and an application controller.
 type Instance struct {
 	Namespace string
 	// Each controller is nil until it is started.
@@ -34,13 +34,23 @@ type Instance struct {
 	ServerURL, Token string
 
 	cluster   *Cluster
+	byLabel   bool
 	redisDB   int32
 	secretKey string
 }
 
 // StartInstance adds an instance with its application controller. StartArgoCD must have run.
 func (c *Cluster) StartInstance(ctx context.Context, namespace string) (*Instance, error) {
-	i, err := c.InstallInstance(ctx, namespace)
+	return c.startInstance(ctx, namespace, !c.defaultTracking)
+}
+
+// StartLabelInstance is StartInstance for an instance that tracks by label, whatever the cluster's options say.
+func (c *Cluster) StartLabelInstance(ctx context.Context, namespace string) (*Instance, error) {
+	return c.startInstance(ctx, namespace, true)
+}
+
+func (c *Cluster) startInstance(ctx context.Context, namespace string, byLabel bool) (*Instance, error) {
+	i, err := c.installInstance(ctx, namespace, byLabel)
 	if err != nil {
 		return nil, err
 	}
@@ -49,13 +59,20 @@ func (c *Cluster) StartInstance(ctx context.Context, namespace string) (*Instanc
 
 // InstallInstance creates an instance's namespace and objects, and starts none of its components.
 func (c *Cluster) InstallInstance(ctx context.Context, namespace string) (*Instance, error) {
-	version, _, err := argoCDTools.download(ctx)
+	return c.installInstance(ctx, namespace, !c.defaultTracking)
+}
+
+func (c *Cluster) installInstance(ctx context.Context, namespace string, byLabel bool) (*Instance, error) {
+	version, _, err := argoCDTools.download(ctx, argoCDTools.upstream)
 	if err != nil {
 		return nil, err
 	}
 	i := &Instance{Namespace: namespace, cluster: c, redisDB: lastRedisDB.Add(1), secretKey: rand.Text()}
-	manifests := render(template.Must(template.New("instance").Parse(instanceManifests)),
-		map[string]string{"Namespace": namespace, "Version": version, "SecretKey": i.secretKey})
+	// Argo CD 2 tracks by label with no setting.
+	i.byLabel = byLabel || ArgoCDMajor == 2
+	manifests := render(template.Must(template.New("instance").Parse(instanceManifests)), map[string]any{
+		"Namespace": namespace, "Version": version, "SecretKey": i.secretKey, "SetLabel": byLabel && ArgoCDMajor > 2,
+	})
 	return i, c.Admin.Apply(ctx, namespace, manifests)
 }
 
@@ -86,15 +103,16 @@ func (i *Instance) StartApplicationSetController(ctx context.Context) (err error
 	return err
 }
 
-// StartServer serves Argo CD's API, which includes diffs, over plain HTTP.
-func (i *Instance) StartServer(ctx context.Context) error {
+// StartServer serves Argo CD's API, which includes diffs, over plain HTTP. The flags are added to its command line.
+func (i *Instance) StartServer(ctx context.Context, flags ...string) error {
 	c, address := i.cluster, FreeAddress()
-	i.ServerURL, i.Token = "http://"+address, i.token("syncsleuth")
-	_, err := i.run(ctx, "argocd-server", c.Serving(i.ServerURL+"/api/version"),
-		"--insecure", "--address=127.0.0.1", "--port="+portOf(address),
-		"--metrics-address=127.0.0.1", "--metrics-port="+portOf(FreeAddress()),
-		"--redis="+c.redis, fmt.Sprint("--redisdb=", i.redisDB),
-		"--repo-server="+c.repoServer, "--repo-server-plaintext", "--dex-server=127.0.0.1:1")
+	i.ServerURL, i.Token = "http://"+address, i.TokenOf("syncsleuth")
+	_, err := i.run(ctx, "argocd-server", c.Serving(i.ServerURL+"/api/version"), append([]string{
+		"--insecure", "--address=127.0.0.1", "--port=" + portOf(address),
+		"--metrics-address=127.0.0.1", "--metrics-port=" + portOf(FreeAddress()),
+		"--redis=" + c.redis, fmt.Sprint("--redisdb=", i.redisDB),
+		"--repo-server=" + c.repoServer, "--repo-server-plaintext", "--dex-server=127.0.0.1:1",
+	}, flags...)...)
 	return err
 }
 
@@ -108,7 +126,7 @@ func (i *Instance) RunCLI(ctx context.Context, line string) error {
 	shell.Env = append(i.cluster.bareEnv(),
 		"PATH="+filepath.Dir(argocd),
 		"ARGOCD_SERVER="+strings.TrimPrefix(i.ServerURL, "http://"),
-		"ARGOCD_AUTH_TOKEN="+i.token("oncall"),
+		"ARGOCD_AUTH_TOKEN="+i.TokenOf("oncall"),
 		"ARGOCD_OPTS=--plaintext")
 	_, err = output(shell)
 	return err
@@ -156,8 +174,8 @@ func (i *Instance) run(ctx context.Context, component string, probe func() error
 	return c.runUntilReady(ctx, command, probe)
 }
 
-// token signs what `argocd account generate-token` would give for an account of instance.yaml.
-func (i *Instance) token(account string) string {
+// TokenOf signs what `argocd account generate-token` would give for an account of instance.yaml.
+func (i *Instance) TokenOf(account string) string {
 	encode := base64.RawURLEncoding.EncodeToString
 	claims := fmt.Appendf(nil, `{"iss":"argocd","sub":"%s:apiKey","jti":"tests","iat":%d}`,
 		account, time.Now().Unix()-60)

@@ -23,6 +23,7 @@ data:
   admin.enabled: "false"
   accounts.syncsleuth: apiKey
   accounts.oncall: apiKey
+  {{if .SetLabel}}application.resourceTrackingMethod: label{{end}}
 ---
 apiVersion: v1
 kind: ConfigMap

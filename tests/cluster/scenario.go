@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"slices"
@@ -55,7 +56,18 @@ func (s *Scenario) As(user string) *Scenario {
 // NewInstance starts an Argo CD instance for this test alone, so that the test may change its settings.
 func (s *Scenario) NewInstance(name string) *Instance {
 	s.t.Helper()
-	instance, err := s.cluster.StartInstance(s.t.Context(), s.Name+"-"+name)
+	return s.newInstance(s.cluster.StartInstance, name)
+}
+
+// NewLabelInstance is NewInstance for an instance that tracks by label.
+func (s *Scenario) NewLabelInstance(name string) *Instance {
+	s.t.Helper()
+	return s.newInstance(s.cluster.StartLabelInstance, name)
+}
+
+func (s *Scenario) newInstance(start func(context.Context, string) (*Instance, error), name string) *Instance {
+	s.t.Helper()
+	instance, err := start(s.t.Context(), s.Name+"-"+name)
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { instance.Controller.Kill() })
 	return instance

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -21,19 +20,17 @@ type toolModule struct {
 	upstream string
 	// programs maps a program's name to its main package.
 	programs map[string]string
-	// versionFlags gives the linker flags that make the programs report their version.
+	// versionFlags, if set, gives the linker flags that make the programs report their version.
 	versionFlags func(version string) string
-	// wildcardListeners are files that listen on every address and offer no flag to change it. They are built from a
-	// copy that says 127.0.0.1 instead.
-	wildcardListeners []string
+	// wildcardListeners lists, for each module that has any, the code that listens on every address.
+	wildcardListeners map[string][]wildcardListener
 }
 
 var (
 	etcdTools = toolModule{
-		folder:       "etcd",
-		upstream:     "go.etcd.io/etcd/server/v3",
-		programs:     map[string]string{"etcd": "go.etcd.io/etcd/server/v3"},
-		versionFlags: func(string) string { return "" },
+		folder:   "etcd",
+		upstream: "go.etcd.io/etcd/server/v3",
+		programs: map[string]string{"etcd": "go.etcd.io/etcd/server/v3"},
 	}
 	kubernetesTools = toolModule{
 		folder:   "kubernetes",
@@ -48,16 +45,34 @@ var (
 				"k8s.io/component-base/version", version, strings.Split(version, ".")[1])
 		},
 	}
-	argoCDTools = toolModule{
-		folder:   "argocd",
-		upstream: "github.com/argoproj/argo-cd/v2",
-		programs: map[string]string{"argocd": "github.com/argoproj/argo-cd/v2/cmd"},
-		versionFlags: func(version string) string {
-			return "-X github.com/argoproj/argo-cd/v2/common.version=" + strings.TrimPrefix(version, "v")
-		},
-		wildcardListeners: []string{"controller/appcontroller.go", "cmd/argocd-notification/commands/controller.go"},
-	}
 )
+
+// ArgoCDVariable names the environment variable that chooses the release of Argo CD: 3.2, the default, or 2.14.
+const ArgoCDVariable = "TESTCLUSTER_ARGOCD"
+
+// ArgoCDMajor is the major version of the Argo CD that the cluster runs.
+var ArgoCDMajor, argoCDTools = chooseArgoCD(os.Getenv(ArgoCDVariable))
+
+func chooseArgoCD(release string) (int, toolModule) {
+	major, known := map[string]int{"": 3, "3.2": 3, "2.14": 2}[release]
+	if !known {
+		fmt.Fprintf(os.Stderr, "%s is %q, but must be 3.2 or 2.14\n", ArgoCDVariable, release)
+		os.Exit(2)
+	}
+	upstream := fmt.Sprint("github.com/argoproj/argo-cd/v", major)
+	return major, toolModule{
+		folder:   fmt.Sprint("argocd", major),
+		upstream: upstream,
+		programs: map[string]string{"argocd": upstream + "/cmd"},
+		versionFlags: func(version string) string {
+			return fmt.Sprintf("-X %s/common.version=%s", upstream, strings.TrimPrefix(version, "v"))
+		},
+		wildcardListeners: map[string][]wildcardListener{upstream: {
+			{"controller/appcontroller.go", `"0.0.0.0:%d"`, `"127.0.0.1:%d"`},
+			{"cmd/argocd-notification/commands/controller.go", `"0.0.0.0:%d"`, `"127.0.0.1:%d"`},
+		}},
+	}
+}
 
 // RepositoryRoot is the checkout that this package was compiled from.
 func RepositoryRoot() string {
@@ -65,9 +80,14 @@ func RepositoryRoot() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
-// BuildTools builds every program that the cache lacks. Starting a cluster does so too, but only for what it needs.
-func BuildTools(ctx context.Context) error {
-	for _, module := range []toolModule{etcdTools, kubernetesTools, argoCDTools} {
+// BuildTools builds what the cache lacks of etcd, Kubernetes, Argo CD and those engines. Starting a cluster does so
+// too, but only for what it needs.
+func BuildTools(ctx context.Context, engines ...*Engine) error {
+	modules := []toolModule{etcdTools, kubernetesTools, argoCDTools}
+	for _, engine := range engines {
+		modules = append(modules, engine.tools)
+	}
+	for _, module := range modules {
 		for _, name := range slices.Sorted(maps.Keys(module.programs)) {
 			if _, err := module.program(ctx, name); err != nil {
 				return err
@@ -108,17 +128,20 @@ func (m toolModule) program(ctx context.Context, name string) (string, error) {
 }
 
 func (m toolModule) build(ctx context.Context, name, path string) error {
-	version, source, err := m.download(ctx)
+	version, _, err := m.download(ctx, m.upstream)
 	if err != nil {
 		return err
 	}
-	ldflags := "-ldflags=-s -w " + m.versionFlags(version)
+	ldflags := "-ldflags=-s -w"
+	if m.versionFlags != nil {
+		ldflags += " " + m.versionFlags(version)
+	}
 	args := []string{"build", "-gcflags=all=-dwarf=false", ldflags, "-o", path + ".tmp"}
 	if len(m.wildcardListeners) > 0 {
 		// The path is the same each time, so that Go's build cache recognises the copy.
 		scratch := filepath.Join(filepath.Dir(filepath.Dir(path)), m.folder+"-source")
 		defer os.RemoveAll(scratch)
-		modfile, err := m.copyForLoopback(source, scratch)
+		modfile, err := m.copyForLoopback(ctx, scratch)
 		if err != nil {
 			return err
 		}
@@ -130,46 +153,12 @@ func (m toolModule) build(ctx context.Context, name, path string) error {
 	return os.Rename(path+".tmp", path)
 }
 
-// copyForLoopback copies the upstream source, makes its listeners bind 127.0.0.1, and returns a go.mod that uses
-// the copy.
-func (m toolModule) copyForLoopback(source, scratch string) (string, error) {
-	if err := os.RemoveAll(scratch); err != nil {
-		return "", err
-	}
-	module := filepath.Join(scratch, "module")
-	if err := os.CopyFS(module, os.DirFS(source)); err != nil {
-		return "", err
-	}
-	for _, file := range m.wildcardListeners {
-		code, err := os.ReadFile(filepath.Join(module, file))
-		if err != nil {
-			return "", err
-		}
-		confined := bytes.ReplaceAll(code, []byte(`"0.0.0.0:%d"`), []byte(`"127.0.0.1:%d"`))
-		if bytes.Equal(code, confined) {
-			return "", fmt.Errorf("%s of %s has no wildcard listener: update wildcardListeners", file, m.upstream)
-		}
-		if err := os.WriteFile(filepath.Join(module, file), confined, 0o600); err != nil {
-			return "", err
-		}
-	}
-	mod, sum, err := m.readModFiles()
-	if err != nil {
-		return "", err
-	}
-	if err := os.WriteFile(filepath.Join(scratch, "go.sum"), sum, 0o600); err != nil {
-		return "", err
-	}
-	modfile := filepath.Join(scratch, "go.mod")
-	return modfile, os.WriteFile(modfile, fmt.Appendf(mod, "\nreplace %s => %q\n", m.upstream, module), 0o600)
-}
-
-// download fetches the upstream module, and returns its version and its folder.
-func (m toolModule) download(ctx context.Context) (version, source string, err error) {
-	if _, err := m.goCommand(ctx, "mod", "download", m.upstream); err != nil {
+// download fetches a module that go.mod requires, and returns its version and its folder.
+func (m toolModule) download(ctx context.Context, module string) (version, source string, err error) {
+	if _, err := m.goCommand(ctx, "mod", "download", module); err != nil {
 		return "", "", err
 	}
-	out, err := m.goCommand(ctx, "list", "-m", "-f", "{{.Version}} {{.Dir}}", m.upstream)
+	out, err := m.goCommand(ctx, "list", "-m", "-f", "{{.Version}} {{.Dir}}", module)
 	version, source, _ = strings.Cut(out, " ")
 	return version, source, err
 }

@@ -41,7 +41,7 @@ spec: {project: default, destination: {server: "https://eu.example"}}
 )
 
 func TestThePrintedFixesLeaveNoRuleBlind(t *testing.T) {
-	c, err := cluster.Start(t.Context(), cluster.Options{})
+	c, err := cluster.Start(t.Context(), cluster.Options{DefaultTracking: true})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, c.Remove()) })
 	require.NoError(t, c.InstallArgoCRDs(t.Context()))
@@ -98,7 +98,8 @@ func TestThePrintedFixesLeaveNoRuleBlind(t *testing.T) {
 	await("0 failures, 1 warning.")
 	assert.Zero(t, result.Status)
 	assert.Contains(t, result.Stdout, "warn  No watcher covers https://eu.example (1 Application)")
-	assert.Contains(t, result.Stdout, "tracks by the label app.kubernetes.io/instance")
+	defaults := map[int]string{2: "tracks by the label app.kubernetes.io/instance", 3: "tracks by annotation"}
+	assert.Contains(t, result.Stdout, defaults[cluster.ArgoCDMajor])
 	assert.Contains(t, result.Stdout, "ok    A notifier runs")
 	assert.NotContains(t, result.Stdout, "Secrets")
 	assert.Contains(t, result.Stdout, "configmaps named argocd-cm", "scan would ask for the other ConfigMaps")

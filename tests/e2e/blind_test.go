@@ -23,7 +23,7 @@ func TestAMissingPermissionIsNamed(t *testing.T) {
 	withoutJobs := regexp.MustCompile(`\bjobs\b`).ReplaceAllString(role, "cronjobs")
 	require.NotEqual(t, role, withoutJobs)
 	s.Apply(withoutJobs)
-	account, err := accountIn(t.Context(), s.Name, role)
+	account, err := testCluster.AccountIn(t.Context(), s.Name, role)
 	require.NoError(t, err)
 
 	p := ownPipeline(t, pipelineSpec{name: s.Name, watcherArgs: []string{"--kubeconfig", account.Kubeconfig}})

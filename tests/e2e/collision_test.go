@@ -14,17 +14,26 @@ import (
 )
 
 func TestTwoInstancesThatPruneEachOthersObjects(t *testing.T) {
+	t.Parallel()
+	t.Run("by label", func(t *testing.T) { collide(t, (*cluster.Scenario).NewLabelInstance, "instanceLabelKey") })
+	if cluster.ArgoCDMajor > 2 {
+		t.Run("by annotation", func(t *testing.T) { collide(t, (*cluster.Scenario).NewInstance, "installationID") })
+	}
+}
+
+// collide stages a collision of two new instances, and ends it with the advised setting.
+func collide(t *testing.T, newInstance func(*cluster.Scenario, string) *cluster.Instance, setting string) {
 	s := scenario(t, "collision")
 	var apps []*cluster.App
 	instances := map[string]*cluster.Instance{}
 	for _, name := range []string{"staging", "production"} {
-		instance := s.NewInstance(name)
+		instance := newInstance(s, name)
 		instances[instance.Namespace] = instance
 		apps = append(apps, s.Under(instance).NewApp(cluster.AppSpec{
 			Policy: cluster.SelfHeal, Files: cluster.Files{"app/settings.yaml": cluster.ConfigMap(name, "1")},
 		}))
 	}
-	collision := sleuth.expect(t, s, "instance-collision/same-tracking", critical, proven, saying("instanceLabelKey"))
+	collision := sleuth.expect(t, s, "instance-collision/same-tracking", critical, proven, saying(setting))
 	assert.Len(t, collision.GetApplications(), 2)
 
 	// Apply the steps of the fix in the order that the finding gives.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -111,32 +110,6 @@ func (p *pipeline) findings(keep func(*v1.Finding) bool) []*v1.Finding {
 	return filter(latest(dataOf[*v1.Finding](p.events)), keep)
 }
 
-func latest(states []*v1.Finding) []*v1.Finding {
-	var findings []*v1.Finding
-	for _, state := range states {
-		switch i := slices.IndexFunc(findings, func(f *v1.Finding) bool { return f.GetId() == state.GetId() }); {
-		case i < 0:
-			findings = append(findings, state)
-		case state.GetRevision() > findings[i].GetRevision():
-			findings[i] = state
-		}
-	}
-	return findings
-}
-
-// about matches the findings of a scenario. The name of each of its namespaces, Applications and ApplicationSets must
-// start with the scenario's name.
-func about(s *cluster.Scenario) func(*v1.Finding) bool {
-	ours := func(namespace, name string) bool {
-		return strings.HasPrefix(namespace, s.Name) || strings.HasPrefix(name, s.Name)
-	}
-	ourApplication := func(a *v1.ApplicationRef) bool { return ours(a.GetNamespace(), a.GetName()) }
-	ourObject := func(o *v1.ObjectRef) bool { return ours(o.GetNamespace(), o.GetName()) }
-	return func(f *v1.Finding) bool {
-		return slices.ContainsFunc(f.GetApplications(), ourApplication) || slices.ContainsFunc(f.GetAffected(), ourObject)
-	}
-}
-
 func is(finding *v1.Finding) func(*v1.Finding) bool {
 	return func(f *v1.Finding) bool { return f.GetId() == finding.GetId() }
 }
@@ -149,25 +122,4 @@ func isOpen(f *v1.Finding) bool { return f.GetResolution() == v1.Resolution_RESO
 
 func notSuperseded(f *v1.Finding) bool {
 	return f.GetResolution() != v1.Resolution_RESOLUTION_SUPERSEDED
-}
-
-func kindOf(f *v1.Finding) string { return f.GetRule() + "/" + f.GetCause() }
-
-// textOf returns a finding's summary, evidence and fix.
-func textOf(f *v1.Finding) string {
-	lines := []string{f.GetSummary()}
-	for _, evidence := range f.GetEvidence() {
-		lines = append(lines, evidence.GetText())
-	}
-	lines = slices.Concat(lines, f.GetFix().GetSteps(), []string{f.GetFix().GetSnippet()}, f.GetFix().GetSideEffects())
-	return strings.Join(lines, "\n")
-}
-
-func describe(findings []*v1.Finding) string {
-	var text strings.Builder
-	for _, f := range findings {
-		fmt.Fprintf(&text, "== %s %s count=%d %s %s\n%s\n",
-			f.GetId(), kindOf(f), f.GetCount(), f.GetConfidence(), f.GetResolution(), textOf(f))
-	}
-	return text.String()
 }

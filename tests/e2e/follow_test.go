@@ -26,7 +26,7 @@ const (
 // This test runs alone. Without the audit log, `follow` blames Argo CD only if Argo CD reports the prune within 30 s,
 // and on a saturated machine it can take longer.
 func TestFollowARunThatIsPrunedMidStep(t *testing.T) {
-	s := testCluster.NewScenario(t, "shipping")
+	s := testCluster.NewScenario(t, "shipping").Under(byLabel)
 	app := s.Deploy(cluster.Prune)
 	job := testWorkflow(s.Name, kubelet.Log("GET /orders 200"), kubelet.Hold)
 	maps.Copy(job.Labels, app.Tracking())

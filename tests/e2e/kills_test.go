@@ -13,7 +13,7 @@ import (
 )
 
 func TestAJobRecreatedUnderOneNameIsAnotherRun(t *testing.T) {
-	s := scenario(t, "namesakes")
+	s := scenario(t, "namesakes").Under(byLabel)
 	app := s.Deploy(cluster.SelfHeal)
 	for range 2 {
 		s.Apply(cluster.Job{Name: "nightly", Labels: app.Tracking()}.YAML())
@@ -35,7 +35,7 @@ func TestAJobRecreatedUnderOneNameIsAnotherRun(t *testing.T) {
 }
 
 func TestAnEngineWhoseCRDArrivesLateIsWatched(t *testing.T) {
-	s := scenario(t, "tekton")
+	s := scenario(t, "tekton").Under(byLabel)
 	s.Apply(cluster.CRD("tekton.dev", "v1", "PipelineRun", cluster.AnyFields))
 	app := s.Deploy(cluster.Manual)
 	s.Apply(fmt.Sprintf(`apiVersion: tekton.dev/v1
@@ -87,7 +87,7 @@ func TestAJobThatIsDeletedWithItsApplication(t *testing.T) {
 }
 
 func TestAnOperatorsObjectIsPruned(t *testing.T) {
-	s := scenario(t, "backups")
+	s := scenario(t, "backups").Under(byLabel)
 	app := s.Deploy(cluster.SelfHeal)
 
 	s.As("operator").Apply(volumeClaim("data-0", app))
@@ -96,7 +96,7 @@ func TestAnOperatorsObjectIsPruned(t *testing.T) {
 }
 
 func TestAnOperatorsObjectIsAtRisk(t *testing.T) {
-	s := scenario(t, "at-risk")
+	s := scenario(t, "at-risk").Under(byLabel)
 	app := s.Deploy(cluster.Prune)
 
 	s.As("operator").Apply(volumeClaim("data-0", app))

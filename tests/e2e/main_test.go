@@ -13,6 +13,8 @@ import (
 var (
 	testCluster *cluster.Cluster
 	binary      string
+	// byLabel is an instance that tracks by label, for the incidents that need an object to inherit the tracking.
+	byLabel *cluster.Instance
 	// sleuth watches the whole cluster, with every opt-in and the audit log. A test that stops a service, counts Slack
 	// messages or must do without the opt-ins starts a pipeline of its own.
 	sleuth *pipeline
@@ -34,9 +36,12 @@ func TestMain(m *testing.M) {
 	audit := &cluster.AuditWebhook{URL: "https://" + ingest + "/v1/audit", Token: token}
 	cluster.Suite{
 		Start:   cluster.StartAll,
-		Options: cluster.Options{AuditWebhook: audit},
+		Options: cluster.Options{AuditWebhook: audit, DefaultTracking: true},
 		SetUp: func(ctx context.Context, c *cluster.Cluster, path string) (err error) {
 			testCluster, binary = c, path
+			if byLabel, err = c.StartLabelInstance(ctx, "argocd-by-label"); err != nil {
+				return err
+			}
 			sleuth, err = startSharedPipeline(ctx, ingest, token)
 			return err
 		},

@@ -18,6 +18,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/notifier/slacktest"
 	"github.com/syncsleuth/syncsleuth/tests/cluster"
+	"github.com/syncsleuth/syncsleuth/tests/internal/eventlog"
 )
 
 const slackChannel = "alerts"
@@ -36,7 +37,7 @@ type pipeline struct {
 	nats       *cluster.NATS
 	slack      *slacktest.Server
 	processes  map[string]*cluster.Process
-	events     *eventLog
+	events     *eventlog.Log
 }
 
 // startPipeline returns once the watcher has listed everything, so that what a test does next is seen as it happens.
@@ -61,7 +62,7 @@ func startPipeline(ctx context.Context, spec pipelineSpec) (*pipeline, error) {
 		}
 	}
 	eventsFile := filepath.Join(testCluster.LogDir(), spec.name+"-events.jsonl")
-	if p.events, err = consumeEvents(ctx, p.nats.ClientURL(), eventsFile); err != nil {
+	if p.events, err = eventlog.Consume(ctx, p.nats.ClientURL(), eventsFile); err != nil {
 		return nil, err
 	}
 	return p, cluster.Poll(ctx, func() error {
@@ -144,7 +145,7 @@ func (p *pipeline) close() error {
 			problems = append(problems, fmt.Errorf("Slack refused %s from %s: %s", call.Method, p.name, call.Error))
 		}
 	}
-	problems = append(problems, p.events.close())
+	problems = append(problems, p.events.Close())
 	p.slack.Close()
 	p.nats.Stop()
 	return errors.Join(problems...)

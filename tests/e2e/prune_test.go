@@ -24,7 +24,7 @@ const killedByPrune = "run-killed/inherited-tracking"
 // is down, and it would report that gap in a second message.
 func TestThreePrunedTestsMakeOneMessage(t *testing.T) {
 	s := testCluster.NewScenario(t, "billing")
-	instance := s.NewInstance("argocd")
+	instance := s.NewLabelInstance("argocd")
 	access := confinedTo(t, s, instance)
 	steady := ownPipeline(t, pipelineSpec{name: s.Name + "-steady", watcherArgs: access})
 	restarted := ownPipeline(t, pipelineSpec{name: s.Name + "-restarted", watcherArgs: access})
@@ -74,8 +74,8 @@ func TestThreePrunedTestsMakeOneMessage(t *testing.T) {
 }
 
 func TestAJobThatAPersonDeletedFirstIsNotBlamedOnArgoCD(t *testing.T) {
-	s := scenario(t, "innocent")
-	unaudited := ownPipeline(t, pipelineSpec{name: s.Name, watcherArgs: confinedTo(t, s, testCluster.ArgoCD)})
+	s := scenario(t, "innocent").Under(byLabel)
+	unaudited := ownPipeline(t, pipelineSpec{name: s.Name, watcherArgs: confinedTo(t, s, byLabel)})
 	app := s.Deploy(cluster.Manual)
 	job := testkubeJob(app, 1)
 	job.Finalizers = []string{"example.com/keep-artifacts"}

@@ -68,8 +68,8 @@ spec:
 	explain("--html", explainPage)
 	outputOf(t, "replay", recording.file, "--html", replayPage)
 	outputs := map[string]string{
-		"the streams":                   p.events.text(t),
-		"the streams with every opt-in": sleuth.events.text(t),
+		"the streams":                   p.events.Text(t),
+		"the streams with every opt-in": sleuth.events.Text(t),
 		"Slack":                         cluster.JSON(p.slack.Messages(slackChannel)),
 		"the webhook":                   webhookBodies(),
 		"the recording":                 readFile(t, recording.file),

@@ -26,9 +26,10 @@ type Container struct {
 
 // PodSpec is the spec of a pod.
 type PodSpec struct {
-	RestartPolicy  string      `json:"restartPolicy,omitempty"`
-	InitContainers []Container `json:"initContainers,omitempty"`
-	Containers     []Container `json:"containers"`
+	RestartPolicy         string      `json:"restartPolicy,omitempty"`
+	ActiveDeadlineSeconds int64       `json:"activeDeadlineSeconds,omitempty"`
+	InitContainers        []Container `json:"initContainers,omitempty"`
+	Containers            []Container `json:"containers"`
 }
 
 type pod struct {
@@ -38,6 +39,8 @@ type pod struct {
 
 type podStatus struct {
 	Phase                 string            `json:"phase"`
+	Reason                string            `json:"reason,omitempty"`
+	Message               string            `json:"message,omitempty"`
 	StartTime             metav1.Time       `json:"startTime"`
 	Conditions            []condition       `json:"conditions"`
 	InitContainerStatuses []containerStatus `json:"initContainerStatuses,omitempty"`

@@ -28,7 +28,8 @@ type kubelet struct {
 	client  dynamic.Interface
 	logs    logStore
 	running sync.WaitGroup
-	// pods is touched only by the informer's handlers, which run one at a time.
+
+	mu   sync.Mutex
 	pods map[types.UID]*podWorker
 }
 
@@ -49,7 +50,10 @@ func Start(ctx context.Context, client dynamic.Interface, certFile, keyFile stri
 	}
 
 	k := &kubelet{client: client, pods: map[types.UID]*podWorker{}}
-	server := &http.Server{Handler: k.logs.handler(), ReadHeaderTimeout: time.Minute}
+	routes := http.NewServeMux()
+	routes.Handle("GET /containerLogs/", k.logs.handler())
+	routes.HandleFunc("/exec/{namespace}/{pod}/{container}", k.exec)
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
 	k.running.Go(func() { _ = server.Serve(listener) }) // returns only once closed
 
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -90,6 +94,8 @@ func (k *kubelet) observe(ctx context.Context, object *unstructured.Unstructured
 		log.Printf("kubelet: cannot read pod %s/%s: %v", object.GetNamespace(), object.GetName(), err)
 		return
 	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	worker, known := k.pods[pod.UID]
 	if !known {
 		worker = newPodWorker(k.client, &k.logs, pod)
@@ -97,8 +103,11 @@ func (k *kubelet) observe(ctx context.Context, object *unstructured.Unstructured
 		k.running.Go(func() { worker.run(ctx) })
 	}
 	worker.release(pod.Annotations[ReleaseAnnotation])
+	if pod.Annotations[tektonReadyAnnotation] != "" {
+		worker.tektonReady.fire()
+	}
 	if pod.DeletionTimestamp != nil {
-		worker.kill()
+		worker.delete()
 	}
 }
 
@@ -107,8 +116,10 @@ func (k *kubelet) forget(object any) {
 		object = tombstone.Obj
 	}
 	uid := object.(*unstructured.Unstructured).GetUID()
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	if worker, known := k.pods[uid]; known {
-		worker.kill()
+		worker.delete()
 		delete(k.pods, uid)
 	}
 }

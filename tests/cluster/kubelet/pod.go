@@ -16,52 +16,92 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
+// exitTerminated is the exit code of a container that SIGTERM ended.
+const exitTerminated = 143
+
 // A podWorker takes one pod from its binding to its deletion.
 type podWorker struct {
 	client dynamic.Interface
 	logs   *logStore
 	pod    pod
 
-	killed   chan struct{}
-	kill     func()
-	released map[string]chan struct{}
+	// killed fires when the pod is deleted or passes its deadline.
+	killed, deleted, tektonReady *latch
+	containers                   map[string]*containerSignals
 
 	// mu guards the states, and keeps status updates in order.
 	mu         sync.Mutex
 	started    metav1.Time
 	states     map[string]containerState
 	conditions map[string]condition
+	expired    bool
+}
+
+// containerSignals are what others can tell a container, or learn of it.
+type containerSignals struct {
+	released         chan struct{}
+	signalled, ended *latch
+}
+
+// A latch is a channel that closes the first time it is fired.
+type latch struct {
+	fired chan struct{}
+	fire  func()
+}
+
+func newLatch() *latch {
+	fired := make(chan struct{})
+	return &latch{fired, sync.OnceFunc(func() { close(fired) })}
 }
 
 func newPodWorker(client dynamic.Interface, logs *logStore, pod pod) *podWorker {
 	w := &podWorker{
 		client: client, logs: logs, pod: pod, started: metav1.Now(),
-		killed:     make(chan struct{}),
-		released:   map[string]chan struct{}{},
+		killed: newLatch(), deleted: newLatch(), tektonReady: newLatch(),
+		containers: map[string]*containerSignals{},
 		states:     map[string]containerState{},
 		conditions: map[string]condition{},
 	}
-	w.kill = sync.OnceFunc(func() { close(w.killed) })
 	reason := "ContainerCreating"
 	if len(pod.Spec.InitContainers) > 0 {
 		reason = "PodInitializing"
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		w.released[container.Name] = make(chan struct{}, 1)
+		w.containers[container.Name] = &containerSignals{make(chan struct{}, 1), newLatch(), newLatch()}
 		w.states[container.Name] = containerState{Waiting: &waitingState{Reason: reason}}
 	}
 	return w
 }
 
 func (w *podWorker) release(container string) {
-	select {
-	case w.released[container] <- struct{}{}:
-	default:
+	if signals, known := w.containers[container]; known {
+		select {
+		case signals.released <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (w *podWorker) delete() {
+	w.deleted.fire()
+	w.killed.fire()
+}
+
+// expire kills a pod that has not finished by its activeDeadlineSeconds.
+func (w *podWorker) expire() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if phase := w.status(false).Phase; phase == "Pending" || phase == "Running" {
+		w.expired = true
+		w.killed.fire()
 	}
 }
 
 func (w *podWorker) run(ctx context.Context) {
 	w.publishStatus(ctx, false)
+	if seconds := w.pod.Spec.ActiveDeadlineSeconds; seconds > 0 {
+		defer time.AfterFunc(time.Duration(seconds)*time.Second, w.expire).Stop()
+	}
 	initialized := w.runInitContainers(ctx)
 	if initialized {
 		var containers sync.WaitGroup
@@ -74,6 +114,10 @@ func (w *podWorker) run(ctx context.Context) {
 
 	w.block(ctx, nil, nil)
 	w.publishStatus(ctx, true)
+	select {
+	case <-w.deleted.fired:
+	case <-ctx.Done():
+	}
 	now := metav1.NewDeleteOptions(0)
 	now.Preconditions = metav1.NewUIDPreconditions(string(w.pod.UID))
 	err := w.client.Resource(pods).Namespace(w.pod.Namespace).Delete(ctx, w.pod.Name, *now)
@@ -94,8 +138,9 @@ func (w *podWorker) runInitContainers(ctx context.Context) bool {
 
 // runContainer reports whether the container exited with 0.
 func (w *podWorker) runContainer(ctx context.Context, container Container, script []Step) bool {
+	defer w.containers[container.Name].ended.fire()
 	select {
-	case <-w.killed:
+	case <-w.killed.fired:
 		return false
 	default:
 	}
@@ -119,13 +164,35 @@ func (w *podWorker) runContainer(ctx context.Context, container Container, scrip
 	started := metav1.Now()
 	w.setState(ctx, name, containerState{Running: &runningState{StartedAt: started}})
 
-	end := w.runScript(ctx, name, script, output)
+	end := w.runCommand(ctx, container, script, output)
 	output.close()
 	end.StartedAt, end.FinishedAt = started, metav1.Now()
 	w.setState(ctx, name, containerState{Terminated: &end})
 	return end.ExitCode == 0
 }
 
+// runCommand runs the container's script, inside whatever an engine has wrapped it in.
+func (w *podWorker) runCommand(ctx context.Context, c Container, script []Step, output *containerLog) terminatedState {
+	process, terminate := context.WithCancel(ctx)
+	defer terminate()
+	go func() {
+		select {
+		case <-w.containers[c.Name].signalled.fired:
+			terminate()
+		case <-process.Done():
+		}
+	}()
+	switch {
+	case c.isTektonStep():
+		return w.runTektonStep(process, c, script, output)
+	case c.isArgoWait():
+		return w.runArgoWait(ctx, process)
+	default:
+		return w.runScript(process, c.Name, script, output)
+	}
+}
+
+// runScript ends with exitTerminated if the pod is killed or the context ends.
 func (w *podWorker) runScript(ctx context.Context, name string, script []Step, output *containerLog) terminatedState {
 	var message string
 	ended := func(code int32, reason string) terminatedState {
@@ -142,9 +209,13 @@ func (w *podWorker) runScript(ctx context.Context, name string, script []Step, o
 		case verb == "message":
 			message = argument
 		case verb == "hold":
-			alive = w.block(ctx, w.released[name], nil)
+			alive = w.block(ctx, w.containers[name].released, nil)
 		case verb == "work" && durationErr == nil:
 			alive = w.block(ctx, nil, time.After(duration))
+		case verb == "require":
+			if got, want, _ := strings.Cut(argument, " "); got != want {
+				return ended(1, "Error")
+			}
 		case verb == "oom":
 			return ended(137, "OOMKilled")
 		case verb == "exit" && codeErr == nil && code == 0:
@@ -157,7 +228,7 @@ func (w *podWorker) runScript(ctx context.Context, name string, script []Step, o
 		}
 		if !alive {
 			w.event(ctx, name, "Normal", "Killing", "Stopping container "+name)
-			return ended(143, "Error")
+			return ended(exitTerminated, "Error")
 		}
 	}
 	return ended(0, "Completed")
@@ -170,7 +241,7 @@ func (w *podWorker) block(ctx context.Context, released <-chan struct{}, elapsed
 		return true
 	case <-elapsed:
 		return true
-	case <-w.killed:
+	case <-w.killed.fired:
 		return false
 	case <-ctx.Done():
 		return false

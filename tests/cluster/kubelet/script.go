@@ -37,6 +37,9 @@ func Message(text string) Step { return Step("message " + text) }
 // Exit ends the container.
 func Exit(code int) Step { return Step("exit " + strconv.Itoa(code)) }
 
+// Require exits with 1 unless two words are the same. An engine can fill in one, such as the number of the attempt.
+func Require(got, want string) Step { return Step("require " + got + " " + want) }
+
 // CannotStart, as the first step, keeps the container waiting for a reason such as ImagePullBackOff.
 func CannotStart(reason string) Step { return Step("cannot-start " + reason) }
 
@@ -49,8 +52,11 @@ func Script(name string, steps ...Step) Container {
 // after a second.
 func (c Container) script(server bool) []Step {
 	switch {
-	case slices.Equal(c.Command, []string{scriptCommand}):
+	// Argo Workflows puts its own command in front.
+	case slices.Contains(c.Command, scriptCommand):
 		return c.Args
+	case c.isTektonStep() && c.tektonFlag("-entrypoint") == scriptCommand:
+		return c.Args[slices.Index(c.Args, "--")+1:]
 	case server:
 		return []Step{Hold}
 	default:

@@ -16,11 +16,11 @@ func (w *podWorker) setState(ctx context.Context, container string, state contai
 	w.publishStatus(ctx, false)
 }
 
-func (w *podWorker) publishStatus(ctx context.Context, deleted bool) {
+func (w *podWorker) publishStatus(ctx context.Context, killed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// The UID makes the patch fail on a later pod of the same name.
-	patch, err := json.Marshal(fields{"metadata": fields{"uid": w.pod.UID}, "status": w.status(deleted)})
+	patch, err := json.Marshal(fields{"metadata": fields{"uid": w.pod.UID}, "status": w.status(killed)})
 	if err == nil {
 		_, err = w.client.Resource(pods).Namespace(w.pod.Namespace).
 			Patch(ctx, w.pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: "kubelet"}, "status")
@@ -28,8 +28,8 @@ func (w *podWorker) publishStatus(ctx context.Context, deleted bool) {
 	w.logError(ctx, "update", err)
 }
 
-// status sums up the containers' states. A pod that is deleted before it has finished has failed.
-func (w *podWorker) status(deleted bool) podStatus {
+// status sums up the containers' states. A pod that is killed before it has finished has failed.
+func (w *podWorker) status(killed bool) podStatus {
 	inits, mains := w.statusesOf(w.pod.Spec.InitContainers), w.statusesOf(w.pod.Spec.Containers)
 	status := podStatus{
 		StartTime:             w.started,
@@ -42,9 +42,12 @@ func (w *podWorker) status(deleted bool) podStatus {
 		},
 	}
 	switch {
+	case w.expired && (killed || every(mains, ended)):
+		status.Phase, status.Reason = "Failed", "DeadlineExceeded"
+		status.Message = "Pod was active on the node longer than the specified deadline"
 	case every(mains, succeeded):
 		status.Phase = "Succeeded"
-	case deleted || every(mains, ended) || slices.ContainsFunc(inits, failed):
+	case killed || every(mains, ended) || slices.ContainsFunc(inits, failed):
 		status.Phase = "Failed"
 	case slices.ContainsFunc(mains, waiting):
 		status.Phase = "Pending"

@@ -16,6 +16,20 @@ import (
 func main() {
 	buildOnly := flag.Bool("build", false, "build the cluster's programs into the cache, and start nothing")
 	apiOnly := flag.Bool("api-only", false, "start only etcd and the API server, with Argo CD's CRDs")
+	var engines []*cluster.Engine
+	flag.Func("engine", "also build or run tekton, argo-workflows, argo-rollouts or all (repeatable)",
+		func(name string) error {
+			before := len(engines)
+			for _, engine := range cluster.Engines {
+				if name == "all" || name == engine.Name() {
+					engines = append(engines, engine)
+				}
+			}
+			if len(engines) == before {
+				return errors.New("no such engine")
+			}
+			return nil
+		})
 	flag.Parse()
 
 	run := runAll
@@ -26,7 +40,7 @@ func main() {
 		run = runAPIServer
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx)
+	err := run(ctx, engines...)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "testcluster:", err)
@@ -34,8 +48,8 @@ func main() {
 	}
 }
 
-func runAPIServer(ctx context.Context) error {
-	c, err := cluster.Start(ctx, cluster.Options{})
+func runAPIServer(ctx context.Context, engines ...*cluster.Engine) error {
+	c, err := cluster.Start(ctx, cluster.Options{Engines: engines})
 	if err != nil {
 		return err
 	}
@@ -45,17 +59,22 @@ func runAPIServer(ctx context.Context) error {
 	return serve(ctx, c)
 }
 
-func runAll(ctx context.Context) error {
-	c, err := cluster.StartAll(ctx, cluster.Options{})
+func runAll(ctx context.Context, engines ...*cluster.Engine) error {
+	c, err := cluster.StartAll(ctx, cluster.Options{DefaultTracking: true, Engines: engines})
 	if err != nil {
 		return err
 	}
 	defer c.Stop()
-	second, err := c.StartInstance(ctx, "argocd-second")
+	for _, engine := range engines {
+		if _, err := c.StartEngine(ctx, engine); err != nil {
+			return err
+		}
+	}
+	second, err := c.StartLabelInstance(ctx, "argocd-second")
 	if err != nil {
 		return err
 	}
-	fmt.Printf("# Argo CD instances: %s and %s\n", c.ArgoCD.Namespace, second.Namespace)
+	fmt.Printf("# Argo CD instances: %s, and %s, which tracks by label\n", c.ArgoCD.Namespace, second.Namespace)
 	fmt.Printf("export ARGOCD_URL=%s\nexport ARGOCD_TOKEN=%s\n", c.ArgoCD.ServerURL, c.ArgoCD.Token)
 	fmt.Printf("# A repository at %s/NAME.git is served as %s/NAME.git\n", c.Git.Dir, c.Git.URL)
 	return serve(ctx, c)

@@ -1,4 +1,4 @@
-module github.com/syncsleuth/syncsleuth/tests/tools/argocd
+module github.com/syncsleuth/syncsleuth/tests/tools/argocd2
 
 go 1.26.0
 
