@@ -55,10 +55,11 @@ func newPipeline(opts Options, logOptions logs.Options) (*pipeline, error) {
 	}
 	host, _ := os.Hostname()
 	p.source = kube.NewSource(kube.Options{
-		Client:  client,
-		Targets: targets,
-		Name:    host + "-" + rand.Text()[:6],
-		Handle:  p.handle,
+		Client:       client,
+		Targets:      targets,
+		Name:         host + "-" + rand.Text()[:6],
+		Handle:       p.handle,
+		TokenRefused: p.ArgoCD.TokenRefused,
 	})
 	if p.ReadObjects {
 		reader := &ondemand.ObjectReader{Client: client, Watched: targets, Namespaces: p.Namespaces}

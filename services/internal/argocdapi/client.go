@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	json "github.com/goccy/go-json"
@@ -33,7 +34,13 @@ type Client struct {
 	base  *url.URL
 	token string
 	http  *http.Client
+	// refusals counts the replies in a row that refused the token.
+	refusals atomic.Int32
 }
+
+// TokenRefused reports whether Argo CD keeps refusing the token. A single refusal may come from a server that starts.
+// A nil client has no token to refuse.
+func (c *Client) TokenRefused() bool { return c != nil && c.refusals.Load() > 1 }
 
 // Application names an Argo CD Application.
 type Application struct {
@@ -97,9 +104,14 @@ func (c *Client) get(
 		return nil, err
 	}
 	defer response.Body.Close()
-	switch code := response.StatusCode; {
-	case code == http.StatusUnauthorized:
+	if response.StatusCode == http.StatusUnauthorized {
+		c.refusals.Add(1)
 		return nil, errors.New("the token in ARGOCD_AUTH_TOKEN was refused")
+	}
+	if response.StatusCode < http.StatusInternalServerError {
+		c.refusals.Store(0)
+	}
+	switch code := response.StatusCode; {
 	case code == http.StatusForbidden:
 		return nil, ErrForbidden
 	case code == http.StatusNotFound || code == http.StatusBadRequest:

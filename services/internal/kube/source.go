@@ -30,6 +30,8 @@ type Options struct {
 	// LastHeartbeat, if set, returns the last heartbeat that any replica stored for the cluster, or nil, and its time.
 	// The watches resume from the resourceVersions in it.
 	LastHeartbeat func(context.Context) (*v1.Heartbeat, time.Time)
+	// TokenRefused, if set, gives the field of that name in each heartbeat.
+	TokenRefused func() bool
 	// Handle receives the inputs, one at a time. While it blocks, the watches wait and lose nothing.
 	Handle func(*observe.Input)
 	// Throttle, if set, is called after each full page of a list. While it blocks, only that list waits.
@@ -171,7 +173,7 @@ func (s *Source) sendHeartbeat() {
 	if !listing && s.backlog == nil {
 		s.synced = true
 	}
-	heartbeat := &v1.Heartbeat{Watcher: s.Name, Synced: s.synced}
+	heartbeat := &v1.Heartbeat{Watcher: s.Name, Synced: s.synced, TokenRefused: s.TokenRefused != nil && s.TokenRefused()}
 	for _, r := range s.reflectors {
 		heartbeat.Watches = append(heartbeat.Watches, r.status())
 	}

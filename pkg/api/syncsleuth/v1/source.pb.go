@@ -150,8 +150,10 @@ type Heartbeat struct {
 	// Tells the replicas of one cluster's watcher apart.
 	Watcher string `protobuf:"bytes,1,opt,name=watcher,proto3" json:"watcher,omitempty"`
 	// True once every watch has either finished its first list or failed to list.
-	Synced        bool     `protobuf:"varint,2,opt,name=synced,proto3" json:"synced,omitempty"`
-	Watches       []*Watch `protobuf:"bytes,3,rep,name=watches,proto3" json:"watches,omitempty"`
+	Synced  bool     `protobuf:"varint,2,opt,name=synced,proto3" json:"synced,omitempty"`
+	Watches []*Watch `protobuf:"bytes,3,rep,name=watches,proto3" json:"watches,omitempty"`
+	// True while Argo CD's API refuses the watcher's token, as it does one that has expired.
+	TokenRefused  bool `protobuf:"varint,4,opt,name=token_refused,json=tokenRefused,proto3" json:"token_refused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +207,13 @@ func (x *Heartbeat) GetWatches() []*Watch {
 		return x.Watches
 	}
 	return nil
+}
+
+func (x *Heartbeat) GetTokenRefused() bool {
+	if x != nil {
+		return x.TokenRefused
+	}
+	return false
 }
 
 // Watch is the state of one list-and-watch.
@@ -685,11 +694,12 @@ var File_syncsleuth_v1_source_proto protoreflect.FileDescriptor
 
 const file_syncsleuth_v1_source_proto_rawDesc = "" +
 	"\n" +
-	"\x1asyncsleuth/v1/source.proto\x12\rsyncsleuth.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asyncsleuth/v1/object.proto\"m\n" +
+	"\x1asyncsleuth/v1/source.proto\x12\rsyncsleuth.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asyncsleuth/v1/object.proto\"\x92\x01\n" +
 	"\tHeartbeat\x12\x18\n" +
 	"\awatcher\x18\x01 \x01(\tR\awatcher\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\x12.\n" +
-	"\awatches\x18\x03 \x03(\v2\x14.syncsleuth.v1.WatchR\awatches\"\xd0\x02\n" +
+	"\awatches\x18\x03 \x03(\v2\x14.syncsleuth.v1.WatchR\awatches\x12#\n" +
+	"\rtoken_refused\x18\x04 \x01(\bR\ftokenRefused\"\xd0\x02\n" +
 	"\x05Watch\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +

@@ -46,6 +46,7 @@ type Source struct {
 type Replica struct {
 	// UnhealthyWatches lists those that are forbidden, failing, or relisting to make up for what they missed.
 	UnhealthyWatches []*v1.Watch `json:"Troubled"`
+	TokenRefused     bool        `json:"TokenRefused,omitempty"`
 	// MissedTicks counts the ticks since that heartbeat.
 	MissedTicks int `json:"Missed"`
 }
@@ -80,9 +81,11 @@ func (s *Source) recordTick() {
 
 // RecordHeartbeat stores a replica's heartbeat, and reports whether that changed UnhealthyWatches.
 func (s *Source) RecordHeartbeat(heartbeat *v1.Heartbeat, ref EventRef) (changed bool) {
-	before, watches := s.UnhealthyWatches(), heartbeat.GetWatches()
+	before, wasRefused, watches := s.UnhealthyWatches(), s.TokenRefused(), heartbeat.GetWatches()
 	maps.DeleteFunc(s.Replicas, func(_ string, replica *Replica) bool { return replica.MissedTicks >= replicaTicks })
-	s.Replicas[heartbeat.GetWatcher()] = &Replica{UnhealthyWatches: slices.DeleteFunc(slices.Clone(watches), healthy)}
+	s.Replicas[heartbeat.GetWatcher()] = &Replica{
+		UnhealthyWatches: slices.DeleteFunc(slices.Clone(watches), healthy), TokenRefused: heartbeat.GetTokenRefused(),
+	}
 	s.Heartbeat = ref
 	s.Synthetic = !slices.ContainsFunc(watches, func(watch *v1.Watch) bool { return watch.GetResourceVersion() != "" })
 
@@ -96,7 +99,17 @@ func (s *Source) RecordHeartbeat(heartbeat *v1.Heartbeat, ref EventRef) (changed
 		}
 		s.Recovered[watch.GetKind()] = ref.Time
 	}
-	return !slices.EqualFunc(before, after, sameWatch)
+	return !slices.EqualFunc(before, after, sameWatch) || wasRefused != s.TokenRefused()
+}
+
+// TokenRefused reports whether Argo CD refuses the token of every replica.
+func (s *Source) TokenRefused() bool {
+	for _, replica := range s.Replicas {
+		if !replica.TokenRefused {
+			return false
+		}
+	}
+	return len(s.Replicas) > 0
 }
 
 // UnhealthyWatches lists the watches that are unhealthy in every replica.

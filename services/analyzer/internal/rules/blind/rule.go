@@ -23,7 +23,7 @@ var Rule = &rule.Rule{
 	Name:      "blind",
 	Help:      help,
 	Subjects:  []state.Kind{state.KindCluster},
-	Causes:    []string{watcherSilent, watchForbidden, watchGap},
+	Causes:    []string{watcherSilent, watchForbidden, tokenRefused, watchGap},
 	Durations: []rule.Duration{gapOpenFor, unreachableFor},
 	Check:     check,
 }
@@ -32,6 +32,7 @@ var Rule = &rule.Rule{
 const (
 	watcherSilent  = "watcher-silent"
 	watchForbidden = "forbidden"
+	tokenRefused   = "token-refused"
 	watchGap       = "gap"
 )
 
@@ -59,7 +60,7 @@ func check(c *rule.Context) {
 	failing := watchesInState(cluster, v1.WatchState_WATCH_STATE_FAILING)
 	var since state.EventRef
 	overdue := false
-	if len(forbidden)+len(failing) == 0 {
+	if len(forbidden)+len(failing) == 0 && !cluster.TokenRefused() {
 		rule.Forget(c)
 	} else {
 		m := rule.Remember[memory](c, c.Subject)
@@ -75,6 +76,8 @@ func check(c *rule.Context) {
 		describeForbidden(&report, cluster, forbidden, since)
 	case len(failing) > 0 && overdue:
 		describeUnreachable(&report, cluster, failing, since)
+	case cluster.TokenRefused():
+		describeRefusedToken(&report, cluster, since)
 	case len(gaps) > 0:
 		describeGaps(&report, cluster, gaps)
 	default:
@@ -162,6 +165,18 @@ func describeForbidden(report *rule.Report, cluster *state.Cluster, watches []*v
 		},
 		Snippet: strings.Join(snippet, ""), SnippetStep: 1,
 	}
+}
+
+func describeRefusedToken(report *rule.Report, cluster *state.Cluster, since state.EventRef) {
+	report.Cause, report.Since = tokenRefused, since.Time
+	report.NeedsGracePeriod = true
+	report.Summary = fmt.Sprintf("Argo CD refuses the token of the watcher of cluster %s, so diffs and the pods of "+
+		"clusters without a watcher go unseen", cluster.Name)
+	report.Evidence = []*v1.Evidence{wording.Evidence(since, "Argo CD's API answers 401 Unauthorized")}
+	report.Fix = &v1.Fix{Steps: []string{
+		"The token has expired or was deleted. Make a new one for the same account, with `argocd account generate-token`.",
+		"Put it in the Secret that gives the watcher ARGOCD_AUTH_TOKEN, and restart the watcher.",
+	}}
 }
 
 func describeGaps(report *rule.Report, cluster *state.Cluster, gaps []*state.Gap) {

@@ -52,6 +52,13 @@ func TestWhatCannotBeSeen(t *testing.T) {
 				report(s, "b", v1.WatchState_WATCH_STATE_FAILING)
 			}
 		}},
+		{Name: "Argo CD refuses the token, until a replica with a new one starts", Story: func(s *Story) {
+			s.Emit(Hub, event.SourceReported, &v1.Heartbeat{Watcher: "a", Synced: true, TokenRefused: true})
+			s.At("30s").Emit(Hub, event.SourceReported, &v1.Heartbeat{Watcher: "a", Synced: true, TokenRefused: true})
+			report(s.At("1m"), "b", v1.WatchState_WATCH_STATE_WATCHING)
+		}, Want: []string{
+			"15s opened blind/token-refused warning proven", "1m0s resolved blind/token-refused fixed",
+		}, WantText: []string{"generate-token"}},
 		{Name: "look-alike: a kind that the cluster does not have", Story: func(s *Story) {
 			report(s, "a", v1.WatchState_WATCH_STATE_ABSENT)
 			s.At("1h").Heartbeat()
