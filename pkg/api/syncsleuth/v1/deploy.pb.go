@@ -199,7 +199,9 @@ type Deploy struct {
 	// True if its operation was found in a list after a gap in the watch. The times after synced_at may be too late.
 	ObservedLate bool `protobuf:"varint,20,opt,name=observed_late,json=observedLate,proto3" json:"observed_late,omitempty"`
 	// What this event reports.
-	Change        DeployChange `protobuf:"varint,21,opt,name=change,proto3,enum=syncsleuth.v1.DeployChange" json:"change,omitempty"`
+	Change DeployChange `protobuf:"varint,21,opt,name=change,proto3,enum=syncsleuth.v1.DeployChange" json:"change,omitempty"`
+	// True if it was a manual sync that found every object as Git declares it, and ran no hook.
+	Unchanged     bool `protobuf:"varint,22,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -381,6 +383,13 @@ func (x *Deploy) GetChange() DeployChange {
 	return DeployChange_DEPLOY_CHANGE_UNSPECIFIED
 }
 
+func (x *Deploy) GetUnchanged() bool {
+	if x != nil {
+		return x.Unchanged
+	}
+	return false
+}
+
 // DeploySource is one source of an Application, at the revision that is deployed.
 type DeploySource struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -392,8 +401,11 @@ type DeploySource struct {
 	Revision string `protobuf:"bytes,4,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The revision that was last seen deployed and healthy before this deploy. Empty if none was.
 	LastHealthyRevision string `protobuf:"bytes,5,opt,name=last_healthy_revision,json=lastHealthyRevision,proto3" json:"last_healthy_revision,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// The revision that the Application was at before this deploy, healthy or not. It equals revision if only another
+	// source or the spec changed. Empty if that is not known.
+	PreviousRevision string `protobuf:"bytes,6,opt,name=previous_revision,json=previousRevision,proto3" json:"previous_revision,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *DeploySource) Reset() {
@@ -457,6 +469,13 @@ func (x *DeploySource) GetRevision() string {
 func (x *DeploySource) GetLastHealthyRevision() string {
 	if x != nil {
 		return x.LastHealthyRevision
+	}
+	return ""
+}
+
+func (x *DeploySource) GetPreviousRevision() string {
+	if x != nil {
+		return x.PreviousRevision
 	}
 	return ""
 }
@@ -562,7 +581,7 @@ var File_syncsleuth_v1_deploy_proto protoreflect.FileDescriptor
 
 const file_syncsleuth_v1_deploy_proto_rawDesc = "" +
 	"\n" +
-	"\x1asyncsleuth/v1/deploy.proto\x12\rsyncsleuth.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asyncsleuth/v1/argocd.proto\x1a\x1asyncsleuth/v1/object.proto\"\xcd\a\n" +
+	"\x1asyncsleuth/v1/deploy.proto\x12\rsyncsleuth.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asyncsleuth/v1/argocd.proto\x1a\x1asyncsleuth/v1/object.proto\"\xeb\a\n" +
 	"\x06Deploy\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\rR\bsequence\x12?\n" +
@@ -589,13 +608,15 @@ const file_syncsleuth_v1_deploy_proto_rawDesc = "" +
 	"\fovertaken_by\x18\x12 \x01(\tR\vovertakenBy\x12/\n" +
 	"\x13application_deleted\x18\x13 \x01(\bR\x12applicationDeleted\x12#\n" +
 	"\robserved_late\x18\x14 \x01(\bR\fobservedLate\x123\n" +
-	"\x06change\x18\x15 \x01(\x0e2\x1b.syncsleuth.v1.DeployChangeR\x06change\"\xa3\x01\n" +
+	"\x06change\x18\x15 \x01(\x0e2\x1b.syncsleuth.v1.DeployChangeR\x06change\x12\x1c\n" +
+	"\tunchanged\x18\x16 \x01(\bR\tunchanged\"\xd0\x01\n" +
 	"\fDeploySource\x12\x19\n" +
 	"\brepo_url\x18\x01 \x01(\tR\arepoUrl\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x14\n" +
 	"\x05chart\x18\x03 \x01(\tR\x05chart\x12\x1a\n" +
 	"\brevision\x18\x04 \x01(\tR\brevision\x122\n" +
-	"\x15last_healthy_revision\x18\x05 \x01(\tR\x13lastHealthyRevision\"\x8d\x02\n" +
+	"\x15last_healthy_revision\x18\x05 \x01(\tR\x13lastHealthyRevision\x12+\n" +
+	"\x11previous_revision\x18\x06 \x01(\tR\x10previousRevision\"\x8d\x02\n" +
 	"\rDeployFailure\x127\n" +
 	"\tfailed_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bfailedAt\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12\x1d\n" +

@@ -475,8 +475,12 @@ type SourceRevision struct {
 	Revision string `protobuf:"bytes,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The revision that was last seen deployed and healthy. Empty if none was.
 	LastHealthyRevision string `protobuf:"bytes,4,opt,name=last_healthy_revision,json=lastHealthyRevision,proto3" json:"last_healthy_revision,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// The directory in the repository.
+	Path string `protobuf:"bytes,5,opt,name=path,proto3" json:"path,omitempty"`
+	// The branch or tag that the source follows. Only set if Argo CD failed before it had resolved that to a revision.
+	TargetRevision string `protobuf:"bytes,6,opt,name=target_revision,json=targetRevision,proto3" json:"target_revision,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SourceRevision) Reset() {
@@ -533,6 +537,20 @@ func (x *SourceRevision) GetRevision() string {
 func (x *SourceRevision) GetLastHealthyRevision() string {
 	if x != nil {
 		return x.LastHealthyRevision
+	}
+	return ""
+}
+
+func (x *SourceRevision) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *SourceRevision) GetTargetRevision() string {
+	if x != nil {
+		return x.TargetRevision
 	}
 	return ""
 }
@@ -721,14 +739,16 @@ const file_syncsleuth_v1_finding_proto_rawDesc = "" +
 	"\x06reason\x18\x18 \x01(\tR\x06reason\x12J\n" +
 	"\x11more_applications\x18\x19 \x03(\v2\x1d.syncsleuth.v1.ApplicationRefR\x10moreApplications\x12'\n" +
 	"\x0fmore_namespaces\x18\x1a \x03(\tR\x0emoreNamespaces\x127\n" +
-	"\asources\x18\x1b \x03(\v2\x1d.syncsleuth.v1.SourceRevisionR\asources\"\x96\x01\n" +
+	"\asources\x18\x1b \x03(\v2\x1d.syncsleuth.v1.SourceRevisionR\asources\"\xd3\x01\n" +
 	"\x0eSourceRevision\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tR\n" +
 	"repository\x12\x14\n" +
 	"\x05chart\x18\x02 \x01(\tR\x05chart\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\tR\brevision\x122\n" +
-	"\x15last_healthy_revision\x18\x04 \x01(\tR\x13lastHealthyRevision\"\x89\x01\n" +
+	"\x15last_healthy_revision\x18\x04 \x01(\tR\x13lastHealthyRevision\x12\x12\n" +
+	"\x04path\x18\x05 \x01(\tR\x04path\x12'\n" +
+	"\x0ftarget_revision\x18\x06 \x01(\tR\x0etargetRevision\"\x89\x01\n" +
 	"\bEvidence\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x17\n" +

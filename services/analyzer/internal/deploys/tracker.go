@@ -121,11 +121,13 @@ func (t *Tracker) current(app *state.Application) *deploy {
 // startNew ends each deploy that another has replaced, and starts those that are new.
 func (t *Tracker) startNew(s *state.State, app *state.Application) {
 	for i, record := range app.Deploys.Recent {
+		var previous *state.Deploy
 		if i > 0 && !record.Announced {
-			t.endReplaced(app, app.Deploys.Recent[i-1], record)
+			previous = app.Deploys.Recent[i-1]
+			t.endReplaced(app, previous, record)
 		}
 		if unannounced(record) {
-			d := newDeploy(s, app, record)
+			d := newDeploy(s, app, previous, record)
 			t.Deploys = append(t.Deploys, d)
 			t.publish(d, v1.DeployChange_DEPLOY_CHANGE_STARTED)
 		}
@@ -133,7 +135,7 @@ func (t *Tracker) startNew(s *state.State, app *state.Application) {
 	}
 }
 
-func newDeploy(s *state.State, app *state.Application, record *state.Deploy) *deploy {
+func newDeploy(s *state.State, app *state.Application, previous, record *state.Deploy) *deploy {
 	seen, started := record.Seen.Time, record.Began.Time
 	if record.Sync.GetListed() && record.Sync.GetStartedAt() != nil {
 		started = record.Sync.GetStartedAt().AsTime()
@@ -148,18 +150,40 @@ func newDeploy(s *state.State, app *state.Application, record *state.Deploy) *de
 			Id:           record.ID,
 			Application:  s.Ref(app),
 			Destination:  app.Observed.GetDestination(),
-			Sources:      sourcesOf(app, record),
+			Sources:      sourcesOf(app, record, revisionsBefore(previous, record)),
 			Initiator:    record.Sync.GetInitiator(),
 			Username:     record.Sync.GetUsername(),
 			SyncId:       record.Sync.GetId(),
 			SeenAt:       timestamppb.New(seen),
 			StartedAt:    timestamppb.New(started),
 			ObservedLate: record.Sync.GetListed(),
+			Unchanged:    changedNothing(app.Sync, record),
 		},
 	}
 }
 
-func sourcesOf(app *state.Application, record *state.Deploy) []*v1.DeploySource {
+// changedNothing reports whether a deploy is a manual sync without effect. Such a sync has no results, so it becomes a
+// deploy only when it has ended. One that was found in a list may lack results for other reasons.
+func changedNothing(sync *state.Sync, record *state.Deploy) bool {
+	return sync != nil && sync.GetId() == record.Sync.GetId() && !sync.GetListed() && len(sync.GetResults()) == 0 &&
+		sync.GetInitiator() == v1.Initiator_INITIATOR_MANUAL && sync.GetPhase() == "Succeeded"
+}
+
+// revisionsBefore returns the revisions that the Application was at when a deploy began, or nil.
+func revisionsBefore(previous, record *state.Deploy) []string {
+	switch {
+	case previous == nil:
+		return nil
+	// After a gap, one version shows both the operation and its effect, which then passes for what was there before.
+	case previous.Equivalent != nil && previous.EquivalentVersion < record.Version:
+		return previous.Equivalent
+	case previous.Sync == nil && previous.Version >= record.Version:
+		return nil
+	}
+	return previous.Revisions
+}
+
+func sourcesOf(app *state.Application, record *state.Deploy, before []string) []*v1.DeploySource {
 	inSpec, lastHealthy := app.Observed.GetSources(), record.LastHealthy.GetRevisions()
 	if hydrator := app.Observed.GetHydrator(); hydrator != nil && len(inSpec) == 0 {
 		inSpec = []*v1.Source{{RepoUrl: hydrator.GetDrySource().GetRepoUrl()}}
@@ -173,6 +197,9 @@ func sourcesOf(app *state.Application, record *state.Deploy) []*v1.DeploySource 
 		}
 		if len(lastHealthy) == len(sources) {
 			source.LastHealthyRevision = lastHealthy[i]
+		}
+		if len(before) == len(sources) {
+			source.PreviousRevision = before[i]
 		}
 		sources[i] = source
 	}

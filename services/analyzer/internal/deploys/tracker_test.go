@@ -309,3 +309,28 @@ func TestADeployDuringAGapIsFoundInTheList(t *testing.T) {
 	_, known := event.TimeToHealthy(events[len(events)-1].Deploy())
 	assert.False(t, known, "when it became healthy was not seen")
 }
+
+func TestADeploySaysWhatItMoved(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.status("1m", "n", "Synced", "Healthy")
+	s.rollOut(2, "b")
+	s.rollOut(3, "c")
+	s.status("4m", "c", "Synced", "Healthy")
+	idle := s.sync("5m", "d", Manual)
+	idle.Observed.Results = nil
+	idle.Succeeds()
+	s.status("5m1s", "d", "Synced", "Healthy")
+	s.sync("6m", "e", Manual).Succeeds()
+	s.status("6m1s", "e", "Synced", "Healthy")
+	s.list("10m", "f")
+
+	var got []string
+	for _, e := range s.deployEvents(t) {
+		if d := e.Deploy(); e.Type == event.DeployStarted {
+			source := d.GetSources()[0]
+			got = append(got, fmt.Sprint(source.GetPreviousRevision(), ">", source.GetRevision(), " ", d.GetUnchanged()))
+		}
+	}
+	assert.Equal(t, []string{"n>b false", "b>c false", "c>d true", "d>e false", "e>f false"}, got)
+}

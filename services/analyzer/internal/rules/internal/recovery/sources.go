@@ -18,10 +18,13 @@ func Sources(app *state.Application, revisions, lastHealthy []string) []*v1.Sour
 	}
 	var sources []*v1.SourceRevision
 	for i, spec := range specs {
-		source := &v1.SourceRevision{Repository: spec.GetRepoUrl(), Chart: spec.GetChart()}
+		source := &v1.SourceRevision{Repository: spec.GetRepoUrl(), Chart: spec.GetChart(), Path: spec.GetPath()}
 		// Where Argo CD fails before it has resolved a branch, it gives the branch's name.
 		if revisions[i] != spec.GetTargetRevision() || Pinned(spec) {
 			source.Revision = revisions[i]
+		}
+		if source.GetRevision() == "" {
+			source.TargetRevision = spec.GetTargetRevision()
 		}
 		if len(lastHealthy) == len(specs) {
 			source.LastHealthyRevision = lastHealthy[i]
