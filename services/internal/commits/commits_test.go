@@ -18,7 +18,8 @@ func TestEverySpellingOfARepositoryHasOneKey(t *testing.T) {
 	want := commits.Key("https://git.example.com/acme/shop", revision)
 	require.NotEmpty(t, want)
 	for _, same := range []string{
-		"https://git.example.com/acme/shop.git", "HTTPS://Git.Example.com/Acme/Shop.GIT/", " http://git.example.com/acme/shop",
+		"https://git.example.com/acme/shop.git", "HTTPS://Git.Example.com/Acme/Shop.GIT/",
+		" http://git.example.com/acme/shop", "git://git.example.com:9418/acme/shop.git",
 		"git@git.example.com:acme/shop.git", "git.example.com:/acme/shop", "ssh://git@git.example.com:2222/acme/shop.git",
 		"https://bot:secret@git.example.com:443/acme/shop",
 	} {

@@ -23,13 +23,13 @@ func IsCommit(revision string) bool { return commitID.MatchString(revision) }
 type Repository struct {
 	// Host is in lower case, and has no port.
 	Host string
-	// WebPort is the port of an http or https URL, or the default for its scheme. It is empty for SSH.
+	// WebPort is the port of an http or https URL, or the default for its scheme. It is empty for SSH and git://.
 	WebPort string
 	// Path is in lower case, without .git or a slash at either end, as in acme/shop.
 	Path string
 }
 
-// ParseRepository reads a repoURL in the http, https, ssh or scp form. It refuses one whose path has an escape, an
+// ParseRepository reads a repoURL in the http, https, ssh, git or scp form. It refuses one whose path has an escape, an
 // empty segment or a dot segment, since Git and an API might take that for different repositories.
 func ParseRepository(repoURL string) (r Repository, ok bool) {
 	repoURL = strings.TrimSpace(repoURL)
@@ -40,13 +40,13 @@ func ParseRepository(repoURL string) (r Repository, ok bool) {
 	if err != nil || !hostName.MatchString(u.Hostname()) || strings.ContainsAny(repoURL, "?#") {
 		return r, false
 	}
-	defaultPort, known := map[string]string{"http": "80", "https": "443", "ssh": ""}[u.Scheme]
+	defaultPort, known := map[string]string{"http": "80", "https": "443", "ssh": "", "git": ""}[u.Scheme]
 	path := strings.TrimSuffix(strings.ToLower(strings.TrimSuffix(u.EscapedPath(), "/")), ".git")
 	if !known || !segments.MatchString(path) {
 		return r, false
 	}
 	r = Repository{Host: strings.ToLower(u.Hostname()), WebPort: defaultPort, Path: path[1:]}
-	if u.Scheme != "ssh" && u.Port() != "" {
+	if defaultPort != "" && u.Port() != "" {
 		r.WebPort = u.Port()
 	}
 	return r, true

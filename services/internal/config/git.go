@@ -99,6 +99,12 @@ func (h GitHost) problems() []error {
 
 func (g GitHub) validate() error {
 	problems := g.problems()
+	for i, pattern := range g.Repositories {
+		if repositoryPattern.MatchString(pattern) && strings.Count(pattern, "/") > 1 {
+			err := errors.New("a repository on GitHub is owner/name, with no host")
+			problems = append(problems, errorAt(err, "repositories", strconv.Itoa(i)))
+		}
+	}
 	if g.TokenFrom.IsZero() == (g.App == GitHubApp{}) {
 		problems = append(problems, errors.New("set either tokenFrom or app"))
 	}

@@ -41,22 +41,23 @@ func Lock(b *bus.Bus, bucket jetstream.KeyValue) lease.Lock {
 	return lease.Lock{Bus: b, Bucket: bucket, Key: leaseKey, Encoding: lease.Plain, Name: "deliveries"}
 }
 
-// Store is one leader's access to the bucket. Once another has called Begin, its writes fail with lease.ErrLost.
+// Store is one leader's access to a bucket. Once another has called Begin, its writes fail with lease.ErrLost.
 type Store struct {
-	bus  *bus.Bus
-	term uint64
+	bus    *bus.Bus
+	bucket string
+	term   uint64
 	// A replicated stream refuses a conditional write while another on the same condition is in flight.
 	writing sync.Mutex
 }
 
 // Begin fences off every earlier Store, and then calls load with each record.
 func Begin(ctx context.Context, b *bus.Bus, kv jetstream.KeyValue, load func(kvrecord.Record) error) (*Store, error) {
-	s := &Store{bus: b}
+	s := &Store{bus: b, bucket: kv.Bucket()}
 	value, err := kvrecord.Encode(time.Now())
 	if err != nil {
 		return nil, err
 	}
-	err = b.Retry(ctx, "write to the bucket "+Bucket, func(ctx context.Context) (err error) {
+	err = b.Retry(ctx, "write to the bucket "+s.bucket, func(ctx context.Context) (err error) {
 		s.term, err = kv.Put(ctx, termKey, value)
 		return err
 	})
@@ -64,7 +65,7 @@ func Begin(ctx context.Context, b *bus.Bus, kv jetstream.KeyValue, load func(kvr
 		return nil, err
 	}
 	// The reader may sit on a replica that lags. Our own write is the only sure sign that it has seen everything.
-	return s, kvrecord.Watch(ctx, b, Bucket, ">", nil, func(r kvrecord.Record) error {
+	return s, kvrecord.Watch(ctx, b, s.bucket, ">", nil, func(r kvrecord.Record) error {
 		if r.Revision >= s.term {
 			return bus.ErrStop
 		}
@@ -95,9 +96,9 @@ func (s *Store) Delete(ctx context.Context, key string) error {
 func (s *Store) write(ctx context.Context, key string, value []byte, header nats.Header) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	inTerm := jetstream.WithExpectLastSequenceForSubject(s.term, kvrecord.Subject(Bucket, termKey))
-	return s.bus.Retry(ctx, "write to the bucket "+Bucket, func(ctx context.Context) error {
-		msg := &nats.Msg{Subject: kvrecord.Subject(Bucket, key), Header: header, Data: value}
+	inTerm := jetstream.WithExpectLastSequenceForSubject(s.term, kvrecord.Subject(s.bucket, termKey))
+	return s.bus.Retry(ctx, "write to the bucket "+s.bucket, func(ctx context.Context) error {
+		msg := &nats.Msg{Subject: kvrecord.Subject(s.bucket, key), Header: header, Data: value}
 		_, err := s.bus.JS.PublishMsg(ctx, msg, inTerm)
 		var refusal *jetstream.APIError
 		refused := errors.As(err, &refusal)
@@ -107,7 +108,7 @@ func (s *Store) write(ctx context.Context, key string, value []byte, header nats
 		case errors.Is(err, nats.ErrMaxPayload), refused && refusal.Description == "maximum bytes exceeded":
 			// To wait for space would stop all delivery, and with it the deletions that make space.
 			slog.ErrorContext(ctx, "a record does not fit in the bucket, so a restart may repeat or forget it",
-				"bucket", Bucket, "key", key, "error", err)
+				"bucket", s.bucket, "key", key, "error", err)
 			return nil
 		}
 		return err
