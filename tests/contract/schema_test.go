@@ -20,7 +20,8 @@ var update = flag.Bool("update", false, "write docs/events.schema.json and the O
 
 func TestTheSchemasAreThoseOfTheProtos(t *testing.T) {
 	all := definer{
-		all: definitions{}, prefix: "#/definitions/", name: func(d protoreflect.Descriptor) string { return string(d.Name()) },
+		all: definitions{}, prefix: "#/definitions/",
+		name: func(d protoreflect.Descriptor) string { return string(d.Name()) },
 	}
 	for _, kind := range event.Types() {
 		all.message(kind.NewData().ProtoReflect().Descriptor())

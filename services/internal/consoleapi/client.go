@@ -92,6 +92,7 @@ func (c *Client) Findings(ctx context.Context, matchers []string, since time.Tim
 	}
 	list = slices.DeleteFunc(list, func(f *consolev1.Finding) bool { return last[f.GetFinding().GetId()] != f })
 	findings := Each(list, decodeFinding)
+	slices.SortFunc(findings, func(a, b query.Finding) int { return query.CompareFindings(a.Event, b.Event) })
 	return findings, err
 }
 

@@ -85,7 +85,7 @@ type finding struct {
 
 	Acknowledged *acknowledgement `json:"acknowledged,omitempty" jsonschema:"who is on it; only list_findings says"`
 	Silenced     bool             `json:"silenced,omitempty"`
-	Partial      bool             `json:"partial,omitempty" jsonschema:"it also concerns projects that are hidden from you"`
+	Partial      bool             `json:"partial,omitempty" jsonschema:"it also concerns hidden projects"`
 }
 
 type source struct {
@@ -127,7 +127,8 @@ func describeFinding(f *v1.Finding) finding {
 		applications = append(applications, app.GetNamespace()+"/"+app.GetName())
 	}
 	for _, o := range f.GetAffected() {
-		affected = append(affected, query.ObjectKey{Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}.String())
+		key := query.ObjectKey{Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
+		affected = append(affected, key.String())
 	}
 	described.Applications, described.Affected = texts(applications), texts(affected)
 	described.Sources, _ = fit(f.GetSources(), maxNames, func(s *v1.SourceRevision) source {

@@ -9,7 +9,7 @@ import (
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 )
 
-const scanHelp = "Look at the user's cluster once, now, and report what is wrong or at risk, with evidence and fixes. " +
+const scanHelp = "Look at the user's cluster once, now, and report what is wrong or at risk, with proof and fixes. " +
 	"It needs nothing installed and knows no history, so use it where the other tools cannot reach syncsleuth's " +
 	"services. It can take a minute."
 
@@ -18,6 +18,9 @@ type ScanInput struct {
 	Project     string `json:"project,omitempty" jsonschema:"report only on this Argo CD project; may hold * and ?"`
 	Application string `json:"application,omitempty" jsonschema:"report only on this [NAMESPACE/]NAME; may hold * and ?"`
 }
+
+// ScanFunc scans the cluster.
+type ScanFunc func(context.Context, ScanInput) (Scan, error)
 
 // Scan is what a scan found.
 type Scan struct {
@@ -37,7 +40,7 @@ type scanOutput struct {
 }
 
 // scanTool runs one scan at a time, since each lists a whole cluster.
-func scanTool(scan func(context.Context, ScanInput) (Scan, error)) func(context.Context, ScanInput) (scanOutput, error) {
+func scanTool(scan ScanFunc) func(context.Context, ScanInput) (scanOutput, error) {
 	turn := semaphore.NewWeighted(1)
 	return func(ctx context.Context, in ScanInput) (scanOutput, error) {
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/ack"
@@ -33,16 +34,15 @@ type NATS struct {
 // Close closes the connection.
 func (n NATS) Close() { n.Bus.Close() }
 
-// optional reads what an answer can do without. It gives up soon, since a NATS user that may read findings need not be
-// allowed to read a bucket, and a request that is refused gets no reply.
-func optional[T any](ctx context.Context, n NATS, what string, read func(context.Context, *bus.Bus) (T, error)) T {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	result, err := read(ctx, n.Bus)
+// optionalWait bounds the reads that an answer can do without. A NATS user that may read findings need not be allowed
+// to read a bucket, and a request that is refused gets no reply.
+const optionalWait = 5 * time.Second
+
+// doWithout warns of an optional read that has failed.
+func (n NATS) doWithout(what string, err error) {
 	if err != nil {
 		n.Warn(fmt.Sprintf("%s are not shown: %v", what, err))
 	}
-	return result
 }
 
 // storedSilences does not create their bucket.
@@ -87,7 +87,17 @@ func (n NATS) Findings(ctx context.Context, matchers []string, since time.Time, 
 
 // annotate adds to each open finding who is on it, and how it is silenced.
 func (n NATS) annotate(ctx context.Context, events []event.Event) []query.Finding {
-	silences, acks := optional(ctx, n, "Silences", storedSilences), optional(ctx, n, "Acknowledgements", ack.List)
+	ctx, cancel := context.WithTimeout(ctx, optionalWait)
+	defer cancel()
+	var acks map[string]ack.Ack
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		acks, err = ack.List(ctx, n.Bus)
+		return err
+	})
+	silences, err := storedSilences(ctx, n.Bus)
+	n.doWithout("Silences", err)
+	n.doWithout("Acknowledgements", reading.Wait())
 	return consoleapi.Each(events, func(e event.Event) query.Finding {
 		f, annotated := e.Finding(), query.Finding{Event: e}
 		if a, found := acks[f.GetId()]; found {
@@ -208,8 +218,12 @@ func (n NATS) Deliveries(ctx context.Context, selection deliverylog.Selection) (
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, optionalWait)
+	defer cancel()
+	entries, err := deliverylog.List(ctx, n.Bus)
+	n.doWithout("Requests to resend", err)
 	logged := map[string]deliverylog.Entry{}
-	for _, e := range optional(ctx, n, "Resends", deliverylog.List) {
+	for _, e := range entries {
 		logged[e.Key()] = e
 	}
 	return consoleapi.Each(list, func(d notifier.Delivery) consoleapi.Delivery {

@@ -58,7 +58,8 @@ func recentRuns(cmd *cobra.Command, o *runSourceFlags, console *backendFlags, si
 	if err != nil {
 		return nil, err
 	}
-	wantsCluster := onCommandLine(o.kubeconfig, "SYNCSLEUTH_KUBECONFIG") || onCommandLine(o.kubeContext, "SYNCSLEUTH_CONTEXT")
+	wantsCluster := onCommandLine(o.kubeconfig, "SYNCSLEUTH_KUBECONFIG") ||
+		onCommandLine(o.kubeContext, "SYNCSLEUTH_CONTEXT")
 	if usesConsole && o.from.value == "" && !wantsCluster {
 		client, err := console.dialConsole(cmd.Context(), cmd)
 		if err != nil {

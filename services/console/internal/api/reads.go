@@ -57,7 +57,9 @@ func (s *service) ListFindings(
 	return &consolev1.ListFindingsResponse{Findings: findings, NextPageToken: next}, err
 }
 
-func (s *service) GetFinding(ctx context.Context, r *consolev1.GetFindingRequest) (*consolev1.GetFindingResponse, error) {
+func (s *service) GetFinding(
+	ctx context.Context, r *consolev1.GetFindingRequest,
+) (*consolev1.GetFindingResponse, error) {
 	detail, err := s.reader(ctx).Finding(ctx, r.GetId())
 	if err != nil {
 		return nil, coded(ctx, err)

@@ -35,7 +35,8 @@ func (s *service) PreviewSilence(
 func (s *service) CreateSilence(
 	ctx context.Context, r *consolev1.CreateSilenceRequest,
 ) (*consolev1.CreateSilenceResponse, error) {
-	added, err := s.actions.Silence(ctx, auth.FromContext(ctx), r.GetMatchers(), r.GetDuration().AsDuration(), r.GetReason())
+	length := r.GetDuration().AsDuration()
+	added, err := s.actions.Silence(ctx, auth.FromContext(ctx), r.GetMatchers(), length, r.GetReason())
 	return &consolev1.CreateSilenceResponse{Silence: consoleapi.EncodeSilence(added)}, coded(ctx, err)
 }
 
