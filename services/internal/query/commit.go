@@ -13,16 +13,14 @@ import (
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/revision"
 )
 
-// minCommitPrefix is the fewest leading digits that may stand for a commit. It is also how many are printed.
-const minCommitPrefix = 7
+var commitPrefix = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
 
-var (
-	commitPrefix = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
-	// Git names a commit by a SHA-1 or a SHA-256.
-	isCommit = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`).MatchString
-)
+// maxFollowed is the most Applications whose every event is in the history of a commit. One that reached more, as in a
+// repository that all share, has only the events that name it.
+const maxFollowed = 100
 
 // Commit says which Applications a commit reached, and how it fared in each.
 type Commit struct {
@@ -98,51 +96,50 @@ func (s *search) matchCommits(ctx context.Context) (matches []*scope, _ error) {
 	scopes := map[string]*scope{}
 	consider := func(e event.Event) error {
 		revisions, app := revisionsOf(e)
-		for _, revision := range revisions {
-			if !isCommit(revision) || !strings.HasPrefix(revision, s.name) {
+		for _, commit := range revisions {
+			if !strings.HasPrefix(commit, s.name) || !revision.IsCommit(commit) {
 				continue
 			}
-			if scopes[revision] == nil {
-				scopes[revision] = newScope("commit/"+revision, "Commit "+revision[:minCommitPrefix], "")
-				scopes[revision].commit = revision
+			if scopes[commit] == nil {
+				scopes[commit] = newScope("commit/"+commit, "Commit "+commit[:revision.ShortLength], "")
+				scopes[commit].commit = commit
 			}
-			scopes[revision].applications[app] = true
-			scopes[revision].extendTo(timestamppb.New(e.Time))
+			scopes[commit].applications[app] = true
+			scopes[commit].extendTo(timestamppb.New(e.Time))
 		}
 		return nil
 	}
-	for _, source := range []struct{ stream, filter string }{
-		{event.DeploysStream, ""},
-		{event.ActivityStream, event.ActivityFilter("", "", event.ApplicationObserved)},
-		{event.ActivityStream, event.Filter(event.ActivityStream, "", "", "sync")},
-	} {
-		if err := s.bus.Read(ctx, source.stream, source.filter, time.Time{}, consider); err != nil {
+	for _, sel := range []Selection{{Stream: event.DeploysStream}, {Stream: event.ActivityStream}} {
+		sel.Topics = []Topic{{Kind: CommitTopic, Name: s.name, Prefix: true}}
+		if err := s.store.Read(ctx, sel, consider); err != nil {
 			return nil, err
 		}
 	}
 	for _, sc := range scopes {
 		// The commit may still be deployed.
 		sc.to = time.Time{}
-		sc.candidateFindings = s.findings
+		sc.commitOnly = len(sc.applications) > maxFollowed
 		matches = append(matches, sc)
 	}
 	return matches, nil
 }
 
 // findingsOfCommit returns the findings that name the scope's commit, or that explain why a deploy of it failed.
-func (sc *scope) findingsOfCommit() []event.Event {
-	blamed := map[string]bool{}
+func (sc *scope) findingsOfCommit(ctx context.Context, store Store) ([]event.Event, error) {
+	blamed, topics := map[string]bool{}, []Topic{NewTopic(CommitTopic, sc.commit)}
 	for _, e := range sc.events {
-		if d := e.Deploy(); d != nil && slices.Contains(event.Revisions(d), sc.commit) {
-			blamed[d.GetFailure().GetFindingId()] = true
+		id := e.Deploy().GetFailure().GetFindingId()
+		if id != "" && !blamed[id] && slices.Contains(event.Revisions(e.Deploy()), sc.commit) {
+			blamed[id], topics = true, append(topics, NewTopic(IDTopic, id))
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(sc.candidateFindings), func(e event.Event) bool {
+	findings, err := store.Findings(ctx, topics, time.Time{})
+	return slices.DeleteFunc(findings, func(e event.Event) bool {
 		named := slices.ContainsFunc(e.Finding().GetSources(), func(s *v1.SourceRevision) bool {
 			return s.GetRevision() == sc.commit
 		})
 		return !named && !blamed[e.Finding().GetId()]
-	})
+	}), err
 }
 
 // commitResults returns how the timeline's commit fared.

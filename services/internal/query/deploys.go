@@ -11,7 +11,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 )
@@ -31,22 +30,26 @@ type DeployFilter struct {
 	Since, Until time.Time
 }
 
-func (f DeployFilter) application() (namespace, name string) {
-	if namespace, name, found := strings.Cut(f.Application, "/"); found {
-		return namespace, name
+// ParseApplication reads [NAMESPACE/]NAME.
+func ParseApplication(text string) ApplicationKey {
+	if namespace, name, found := strings.Cut(text, "/"); found {
+		return ApplicationKey{Namespace: namespace, Name: name}
 	}
-	return "", f.Application
+	return ApplicationKey{Name: text}
 }
 
-// matches tests what the subject does not show.
-func (f DeployFilter) matches(d *v1.Deploy) bool {
-	namespace, _ := f.application()
+// Matches reports whether the filter selects the event of a deploy.
+func (f DeployFilter) Matches(e event.Event) bool {
+	d := e.Deploy()
 	started := d.GetStartedAt().AsTime()
-	inTime := !started.Before(f.Since) && (f.Until.IsZero() || started.Before(f.Until))
-	return inTime &&
-		(namespace == "" || namespace == d.GetApplication().GetNamespace()) &&
+	return !started.Before(f.Since) && (f.Until.IsZero() || started.Before(f.Until)) &&
+		allows(f.Partition, e.Partition) && allows(f.Project, d.GetApplication().GetProject()) &&
+		(f.Application == "" || ParseApplication(f.Application).Selects(KeyOf(d.GetApplication()))) &&
 		(f.Outcome == "" || f.Outcome == event.OutcomeName(d.GetOutcome()))
 }
+
+// allows reports whether a field of a filter is empty, or has the value.
+func allows(field, value string) bool { return field == "" || field == value }
 
 // Deploys returns the last event of each deploy that the filter selects, the most recently started first.
 func Deploys(ctx context.Context, b *bus.Bus, filter DeployFilter) ([]event.Event, error) {
@@ -59,7 +62,7 @@ func Deploys(ctx context.Context, b *bus.Bus, filter DeployFilter) ([]event.Even
 	}
 	type key struct{ partition, cluster, id string }
 	last := map[key]event.Event{}
-	_, name := filter.application()
+	name := ParseApplication(filter.Application).Name
 	subjects := event.Filter(event.DeploysStream, filter.Partition, filter.Project, name)
 	err := b.Read(ctx, event.DeploysStream, subjects, storedSince, func(e event.Event) error {
 		k := key{e.Partition, e.Cluster, e.Deploy().GetId()}
@@ -71,9 +74,14 @@ func Deploys(ctx context.Context, b *bus.Bus, filter DeployFilter) ([]event.Even
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(last, func(_ key, e event.Event) bool { return !filter.matches(e.Deploy()) })
+	maps.DeleteFunc(last, func(_ key, e event.Event) bool { return !filter.Matches(e) })
 	return slices.SortedFunc(maps.Values(last), func(a, b event.Event) int {
-		return cmp.Or(b.Deploy().GetStartedAt().AsTime().Compare(a.Deploy().GetStartedAt().AsTime()), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(
+			b.Deploy().GetStartedAt().AsTime().Compare(a.Deploy().GetStartedAt().AsTime()),
+			cmp.Compare(a.Deploy().GetId(), b.Deploy().GetId()),
+			cmp.Compare(a.Partition, b.Partition),
+			cmp.Compare(a.Cluster, b.Cluster),
+		)
 	}), nil
 }
 

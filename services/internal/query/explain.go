@@ -2,10 +2,14 @@ package query
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -41,14 +45,26 @@ const minPrefix = 4
 // [NAMESPACE/]NAME; or else of a commit. The prefixes finding/, run/, application/ and commit/ say which is meant. An
 // Application's history goes back to since.
 func Explain(ctx context.Context, b *bus.Bus, query string, since time.Time) (*History, error) {
-	findings, err := Findings(ctx, b, time.Time{})
-	if err != nil {
-		return nil, err
+	if _, err := b.JS.KeyValue(ctx, event.OpenFindingsBucket); errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil, fmt.Errorf("read the open findings: %w", ErrNoAnalyzer)
 	}
-	s := &search{bus: b, findings: findings, since: since, name: strings.ToLower(strings.TrimSpace(query))}
+	return ExplainFrom(ctx, streams{b}, query, since)
+}
+
+// hexadecimal matches what can begin the id of a finding.
+var hexadecimal = regexp.MustCompile(`^[0-9a-f]+$`)
+
+// ExplainFrom is Explain for any Store.
+func ExplainFrom(ctx context.Context, store Store, query string, since time.Time) (*History, error) {
+	s := &search{store: store, since: since, name: strings.ToLower(strings.TrimSpace(query))}
 	kinds, sought := []string{"finding", "run", "application", "commit"}, "finding, run, Application or commit"
 	if kind, name, ok := strings.Cut(s.name, "/"); ok && slices.Contains(kinds, kind) {
 		kinds, sought, s.name = []string{kind}, kind, name
+	} else if !hexadecimal.MatchString(s.name) {
+		kinds = kinds[1:]
+	}
+	if s.name == "" {
+		return nil, NotFoundError{Sought: sought, Query: query}
 	}
 	finders := map[string]func(context.Context) ([]*scope, error){
 		"finding":     s.matchFindings,
@@ -76,7 +92,7 @@ func Explain(ctx context.Context, b *bus.Bus, query string, since time.Time) (*H
 	case 0:
 		return nil, NotFoundError{Sought: sought, Query: query}
 	case 1:
-		return matches[0].read(ctx, b)
+		return matches[0].read(ctx, store)
 	default:
 		return nil, ambiguous(query, matches)
 	}
@@ -93,10 +109,9 @@ func ambiguous(query string, matches []*scope) error {
 
 // search finds what a query may stand for. Each match is a scope.
 type search struct {
-	bus      *bus.Bus
-	findings []event.Event
-	name     string
-	since    time.Time
+	store Store
+	name  string
+	since time.Time
 }
 
 func (s *search) isID(id string) bool {
@@ -109,8 +124,18 @@ func (s *search) isNamed(namespace, name string) bool {
 	return strings.EqualFold(s.name, name) || strings.EqualFold(s.name, namespace+"/"+name)
 }
 
-func (s *search) matchFindings(context.Context) (matches []*scope, _ error) {
-	for _, e := range s.findings {
+func (s *search) idTopic() Topic {
+	return Topic{Kind: IDTopic, Name: s.name, Prefix: len(s.name) >= minPrefix}
+}
+
+// nameTopic leaves out the namespace, if the query has one.
+func (s *search) nameTopic(kind TopicKind) Topic {
+	return NewTopic(kind, ParseApplication(s.name).Name)
+}
+
+func (s *search) matchFindings(ctx context.Context) (matches []*scope, _ error) {
+	findings, err := s.store.Findings(ctx, []Topic{s.idTopic()}, time.Time{})
+	for _, e := range findings {
 		if f := e.Finding(); s.isID(f.GetId()) {
 			sc := newScope("finding/"+f.GetId(), f.GetSummary(), e.Partition)
 			sc.addFinding(e)
@@ -121,14 +146,15 @@ func (s *search) matchFindings(context.Context) (matches []*scope, _ error) {
 			matches = append(matches, sc)
 		}
 	}
-	return matches, nil
+	return matches, err
 }
 
 // matchRuns matches only the latest of several runs that had the same name.
 func (s *search) matchRuns(ctx context.Context) (matches []*scope, err error) {
 	type identity struct{ partition, cluster, namespace, name string }
 	last := map[identity]event.Event{}
-	err = s.bus.Read(ctx, event.RunsStream, "", time.Time{}, func(e event.Event) error {
+	topics := []Topic{s.idTopic(), s.nameTopic(RunNameTopic), NewTopic(RunNameTopic, s.name)}
+	err = s.store.Read(ctx, Selection{Stream: event.RunsStream, Topics: topics}, func(e event.Event) error {
 		run, _ := e.Data.(*v1.Run)
 		o := run.GetObject()
 		id := identity{e.Partition, e.Cluster, o.GetNamespace(), o.GetName()}
@@ -144,9 +170,7 @@ func (s *search) matchRuns(ctx context.Context) (matches []*scope, err error) {
 		run, _ := e.Data.(*v1.Run)
 		sc := newScope("run/"+run.GetId(), fmt.Sprintf("Run %s/%s", id.namespace, id.name), e.Partition)
 		sc.addRun(run)
-		sc.addFindings(s.findings, func(f *v1.Finding) bool {
-			return containsObject(f.GetAffected(), run.GetObject())
-		})
+		sc.run = run.GetObject()
 		matches = append(matches, sc)
 	}
 	return matches, err
@@ -163,17 +187,31 @@ func (s *search) matchApplications(ctx context.Context) (matches []*scope, err e
 			found[identity{e.Partition, namespacedName{namespace, name}}] = true
 		}
 	}
-	for _, e := range s.findings {
+	topics := []Topic{s.nameTopic(ApplicationTopic)}
+	read := func(sel Selection) error {
+		return s.store.Read(ctx, sel, func(e event.Event) error {
+			_, app := revisionsOf(e)
+			consider(e, app.namespace, app.name)
+			return nil
+		})
+	}
+	if err := read(Selection{Stream: event.ActivityStream, Type: event.ApplicationObserved, Topics: topics}); err != nil {
+		return nil, err
+	}
+	// Old findings, and deploys, are read only for an Application that is no longer in the activity.
+	since := s.since.Add(-storedSkew)
+	if len(found) == 0 {
+		since = time.Time{}
+		if err := read(Selection{Stream: event.DeploysStream, Topics: topics}); err != nil {
+			return nil, err
+		}
+	}
+	findings, err := s.store.Findings(ctx, topics, since)
+	for _, e := range findings {
 		for _, app := range event.Applications(e.Finding()) {
 			consider(e, app.GetNamespace(), app.GetName())
 		}
 	}
-	filter := event.ActivityFilter("", "", event.ApplicationObserved)
-	err = s.bus.Read(ctx, event.ActivityStream, filter, time.Time{}, func(e event.Event) error {
-		app, _ := e.Data.(*v1.Application)
-		consider(e, app.GetObject().GetRef().GetNamespace(), app.GetObject().GetRef().GetName())
-		return nil
-	})
 	// Applications of the same name in several partitions share one history, since no query can tell them apart.
 	scopes := map[namespacedName]*scope{}
 	for id := range found {
@@ -187,7 +225,7 @@ func (s *search) matchApplications(ctx context.Context) (matches []*scope, err e
 		sc.readFrom, sc.application = s.since, app
 		sc.applications[app] = true
 		sc.includeTargetingRuns = true
-		sc.addFindings(s.findings, func(f *v1.Finding) bool {
+		sc.addFindings(findings, func(f *v1.Finding) bool {
 			recent := f.GetResolvedAt() == nil || f.GetResolvedAt().AsTime().After(s.since)
 			return recent && slices.Contains(applicationsOf(f), app)
 		})

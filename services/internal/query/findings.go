@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,34 +24,40 @@ import (
 // Findings returns the last event of every open finding, however old, and of those that were resolved since a time.
 // The open ones come first, then the more severe, then the more recent.
 func Findings(ctx context.Context, b *bus.Bus, since time.Time) ([]event.Event, error) {
+	return streams{b}.findings(ctx, &sieve{}, since)
+}
+
+func (s streams) findings(ctx context.Context, wanted *sieve, since time.Time) ([]event.Event, error) {
 	last := map[string]event.Event{}
-	keep := func(e event.Event) {
+	keep := func(e event.Event) error {
 		if f := e.Finding(); f != nil && f.GetRevision() >= last[f.GetId()].Finding().GetRevision() {
 			last[f.GetId()] = e
+			// Its later events count, even if they no longer name what is looked for.
+			wanted.add(strings.ToLower(f.GetId()))
 		}
+		return nil
 	}
 	// The stream is read after the bucket, so a finding that is resolved between the two reads shows as resolved.
-	if err := readOpen(ctx, b, keep); err != nil {
+	if err := readOpen(ctx, s.bus, wanted, keep); err != nil {
 		return nil, fmt.Errorf("read the open findings: %w", err)
 	}
-	err := b.Read(ctx, event.FindingsStream, "", since, func(e event.Event) error {
-		keep(e)
-		return nil
-	})
-	if err != nil {
+	if err := s.scan(ctx, bus.Position{Stream: event.FindingsStream, Since: since}, time.Time{}, wanted, keep); err != nil {
 		return nil, err
 	}
-	return slices.SortedFunc(maps.Values(last), func(a, b event.Event) int {
-		f, g := a.Finding(), b.Finding()
-		if event.IsOpen(f) != event.IsOpen(g) {
-			return cmp.Compare(f.GetResolution(), g.GetResolution())
-		}
-		return cmp.Or(
-			cmp.Compare(g.GetSeverity(), f.GetSeverity()),
-			g.GetLastTime().AsTime().Compare(f.GetLastTime().AsTime()),
-			cmp.Compare(f.GetId(), g.GetId()),
-		)
-	}), nil
+	return slices.SortedFunc(maps.Values(last), CompareFindings), nil
+}
+
+// CompareFindings gives the order of Findings.
+func CompareFindings(a, b event.Event) int {
+	f, g := a.Finding(), b.Finding()
+	if event.IsOpen(f) != event.IsOpen(g) {
+		return cmp.Compare(f.GetResolution(), g.GetResolution())
+	}
+	return cmp.Or(
+		cmp.Compare(g.GetSeverity(), f.GetSeverity()),
+		g.GetLastTime().AsTime().Compare(f.GetLastTime().AsTime()),
+		cmp.Compare(f.GetId(), g.GetId()),
+	)
 }
 
 // ErrNoAnalyzer means that no analyzer has used this NATS. It keeps the wrong server from looking like one with no
@@ -60,7 +67,17 @@ var ErrNoAnalyzer = errors.New("no analyzer has run on this NATS")
 // entryTimeout bounds the wait for the next open finding. The watch itself would wait for ever if NATS were gone.
 const entryTimeout = 30 * time.Second
 
-func readOpen(ctx context.Context, b *bus.Bus, keep func(event.Event)) error {
+// DecodeOpenFinding reads a value of the bucket of open findings.
+func DecodeOpenFinding(value []byte) (e event.Event, ok bool) {
+	e, err := event.Unmarshal(value)
+	if err != nil || e.Finding() == nil {
+		return e, false
+	}
+	e.Data = redact.EventData(e.Data)
+	return e, true
+}
+
+func readOpen(ctx context.Context, b *bus.Bus, wanted *sieve, keep func(event.Event) error) error {
 	bucket, err := b.JS.KeyValue(ctx, event.OpenFindingsBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		return ErrNoAnalyzer
@@ -80,9 +97,13 @@ func readOpen(ctx context.Context, b *bus.Bus, keep func(event.Event)) error {
 			} else if entry == nil {
 				return nil
 			}
-			if e, err := event.Unmarshal(entry.Value()); err == nil {
-				e.Data = redact.EventData(e.Data)
-				keep(e)
+			if !wanted.passes(entry.Value()) {
+				continue
+			}
+			if e, ok := DecodeOpenFinding(entry.Value()); ok {
+				if err := keep(e); err != nil {
+					return err
+				}
 			}
 		case <-time.After(entryTimeout):
 			return nats.ErrTimeout

@@ -45,14 +45,14 @@ type scope struct {
 	// application is set if the history is that of an Application, and commit if it is that of a commit.
 	application namespacedName
 	commit      string
-	// candidateFindings are those among which a commit's are chosen, once its deploys have been read.
-	candidateFindings []event.Event
+	// commitOnly keeps to the events that name the commit.
+	commitOnly bool
+	// run is set if the history is that of a run.
+	run *v1.ObjectRef
 
 	// read fills in the rest. earlier holds the last event of each object from before an Application's period.
 	events, earlier []event.Event
-	trackingLabels  trackingLabels
-	// lastHeard is the time of the last event from each cluster's watcher.
-	lastHeard map[string]time.Time
+	instances       Instances
 }
 
 func newScope(exactQuery, title, partition string) *scope {
@@ -62,7 +62,6 @@ func newScope(exactQuery, title, partition string) *scope {
 		partition:       partition,
 		applications:    map[namespacedName]bool{},
 		applicationSets: map[namespacedName]bool{},
-		lastHeard:       map[string]time.Time{},
 	}
 }
 
@@ -91,13 +90,17 @@ func (sc *scope) addFindings(events []event.Event, wanted func(*v1.Finding) bool
 
 func (sc *scope) addFinding(e event.Event) {
 	sc.findings = append(sc.findings, e)
-	for _, app := range applicationsOf(e.Finding()) {
-		sc.applications[app] = true
+	// An outage can concern thousands of Applications. Only those that the finding lists get a lane.
+	for _, app := range e.Finding().GetApplications() {
+		sc.applications[nameOf(app)] = true
 	}
 	for _, o := range e.Finding().GetAffected() {
 		sc.objects = append(sc.objects, o)
-		if o.GetKind() == "ApplicationSet" {
-			sc.applicationSets[namespacedName{o.GetNamespace(), o.GetName()}] = true
+		switch o.GetKind() {
+		case "Application":
+			sc.applications[nameOf(o)] = true
+		case "ApplicationSet":
+			sc.applicationSets[nameOf(o)] = true
 		}
 	}
 }
@@ -147,15 +150,18 @@ func sameObject(a, b *v1.ObjectRef) bool {
 	return a.GetKind() == b.GetKind() && a.GetNamespace() == b.GetNamespace() && a.GetName() == b.GetName()
 }
 
-func containsObject(objects []*v1.ObjectRef, o *v1.ObjectRef) bool {
+// ContainsObject reports whether an object is in a list.
+func ContainsObject(objects []*v1.ObjectRef, o *v1.ObjectRef) bool {
 	return slices.ContainsFunc(objects, func(known *v1.ObjectRef) bool { return sameObject(known, o) })
 }
 
-func (sc *scope) hasObject(o *v1.ObjectRef) bool { return containsObject(sc.objects, o) }
+func (sc *scope) hasObject(o *v1.ObjectRef) bool { return ContainsObject(sc.objects, o) }
 
-// admit reports whether an event belongs to the history. It also widens the scope by what the event shows: the targets
-// of a run, and the Applications that an ApplicationSet owns.
+// admit reports whether an event belongs to the history. It also widens the scope by the targets of a run.
 func (sc *scope) admit(e event.Event) bool {
+	if revisions, _ := revisionsOf(e); sc.commitOnly && !slices.Contains(revisions, sc.commit) {
+		return false
+	}
 	switch data := e.Data.(type) {
 	case *v1.Run:
 		if sc.includeTargetingRuns {
@@ -170,12 +176,7 @@ func (sc *scope) admit(e event.Event) bool {
 		sc.addTargets(data)
 		return true
 	case *v1.Application:
-		o := data.GetObject()
-		owner := namespacedName{o.GetRef().GetNamespace(), o.GetOwner().GetName()}
-		if o.GetOwner().GetKind() == "ApplicationSet" && sc.applicationSets[owner] {
-			sc.applications[nameOf(o.GetRef())] = true
-		}
-		return sc.applications[nameOf(o.GetRef())]
+		return sc.applications[nameOf(data.GetObject().GetRef())]
 	case *v1.ApplicationSet:
 		return sc.applicationSets[nameOf(data.GetObject().GetRef())]
 	case *v1.Sync:
@@ -184,10 +185,9 @@ func (sc *scope) admit(e event.Event) bool {
 	case *v1.Deploy:
 		return sc.applications[nameOf(data.GetApplication())]
 	case *v1.Workload:
-		return sc.hasTracker(sc.trackingLabels.tracker(data.GetObject()))
+		return slices.ContainsFunc(sc.instances.Trackers(data.GetObject()), sc.hasTracker)
 	case *v1.RunObservation:
-		o := data.GetObject()
-		return (o.GetGone() || o.GetDeletingSince() != nil) && sc.hasObject(o.GetRef())
+		return isDeleted(data.GetObject()) && sc.hasObject(data.GetObject().GetRef())
 	case *v1.Object:
 		return sc.hasObject(data.GetRef())
 	case *v1.Deletion:
@@ -197,10 +197,10 @@ func (sc *scope) admit(e event.Event) bool {
 	}
 }
 
-// hasTracker reports whether a result of trackingLabels.tracker can be one of the scope's Applications.
-func (sc *scope) hasTracker(tracker namespacedName) bool {
+// hasTracker reports whether a result of Instances.Trackers can be one of the scope's Applications.
+func (sc *scope) hasTracker(tracker ApplicationKey) bool {
 	for app := range sc.applications {
-		if app.name == tracker.name && (tracker.namespace == "" || tracker.namespace == app.namespace) {
+		if tracker.Selects(ApplicationKey{Namespace: app.namespace, Name: app.name}) {
 			return true
 		}
 	}

@@ -9,6 +9,8 @@ type Status struct {
 	Pending    uint64
 	// CutOffSince is when NATS last answered. It is zero while it does.
 	CutOffSince time.Time
+	// RecordedUntil is set if the events are those of a recording or a scan, and says when that ended.
+	RecordedUntil time.Time
 	// Clusters are sorted by partition and name. Short of AllProjects, they are those that hold an Application that is
 	// seen, or that one deploys to.
 	Clusters []ClusterStatus

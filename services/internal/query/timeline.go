@@ -24,8 +24,8 @@ type Timeline struct {
 	deletions map[ObjectKey][]time.Time
 	audits    []auditEntry
 	// workloads is keyed by workloadID.
-	workloads      map[string]workloadRecord
-	trackingLabels trackingLabels
+	workloads map[string]workloadRecord
+	instances Instances
 	// commit, if set, limits each Application's lane to the time in which it had that commit.
 	commit string
 }
@@ -73,7 +73,7 @@ func (t *Timeline) Add(e event.Event) {
 	case *v1.Deploy:
 		t.addDeploy(e, data)
 	case *v1.Instance:
-		t.trackingLabels.add(data)
+		t.instances.Add(e)
 	case *v1.ApplicationSet:
 		t.addApplicationSet(e, data)
 	case *v1.RunObservation:

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/revision"
 )
 
 // deployRecord is the last state of a deploy.
@@ -67,15 +68,4 @@ func (d deployRecord) took() string {
 }
 
 // ShortRevisions lists revisions, with commits shortened as Git does. Other revisions are the versions of charts.
-func ShortRevisions(revisions []string) string {
-	var short []string
-	for _, revision := range revisions {
-		if isCommit(revision) {
-			revision = revision[:minCommitPrefix]
-		}
-		if revision != "" {
-			short = append(short, revision)
-		}
-	}
-	return strings.Join(short, ", ")
-}
+func ShortRevisions(revisions []string) string { return strings.Join(revision.Short(revisions), ", ") }

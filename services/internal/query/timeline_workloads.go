@@ -44,24 +44,30 @@ func (t *Timeline) addWorkload(e event.Event, w *v1.Workload) {
 
 // workloadsByLane gives each workload to the Applications that its tracking annotation or label names.
 func (t *Timeline) workloadsByLane() map[*laneRecord][]workloadRecord {
-	lanes := map[namespacedName][]*laneRecord{}
+	lanes, instances := map[ApplicationKey][]*laneRecord{}, map[*laneRecord]instanceKey{}
 	for _, l := range t.records {
 		if l.Kind != ApplicationLane {
 			continue
 		}
 		last, _ := l.versionAt(time.Time{})
-		name := namespacedName{l.Namespace, l.Name}
+		instances[l] = instanceKey{l.Cluster, cmp.Or(last.GetControllerNamespace(), l.Namespace)}
+		name := ApplicationKey{Namespace: l.Namespace, Name: l.Name}
 		lanes[name] = append(lanes[name], l)
-		if cmp.Or(last.GetControllerNamespace(), l.Namespace) == l.Namespace {
-			name.namespace = ""
+		if instances[l].namespace == l.Namespace {
+			name.Namespace = ""
 			lanes[name] = append(lanes[name], l)
 		}
 	}
 	byLane := map[*laneRecord][]workloadRecord{}
 	for _, id := range slices.Sorted(maps.Keys(t.workloads)) {
 		w := t.workloads[id]
-		for _, l := range lanes[t.trackingLabels.tracker(w[len(w)-1].GetObject())] {
-			byLane[l] = append(byLane[l], w)
+		o := w[len(w)-1].GetObject()
+		for _, tracker := range t.instances.Trackers(o) {
+			for _, l := range lanes[tracker] {
+				if t.instances.mayTrack(instances[l], o, l.Name) {
+					byLane[l] = append(byLane[l], w)
+				}
+			}
 		}
 	}
 	return byLane

@@ -2,38 +2,63 @@ package query
 
 import (
 	"slices"
-	"strings"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/tracking"
 )
 
-// defaultLabelKey is the tracking label of an Argo CD instance that sets none.
-const defaultLabelKey = "app.kubernetes.io/instance"
-
-// trackingLabels holds the tracking labels that Argo CD instances have set in place of the default.
-type trackingLabels []string
-
-func (keys *trackingLabels) add(instance *v1.Instance) {
-	if key := instance.GetLabelKey(); key != "" && !slices.Contains(*keys, key) {
-		*keys = append(*keys, key)
-	}
+// Instances holds the resource tracking of Argo CD instances. Its zero value is empty.
+type Instances struct {
+	trackings map[instanceKey]tracking.Tracking
 }
 
-// tracker returns the Application that an object's tracking annotation or label names. The namespace is empty for an
-// Application in its Argo CD instance's own namespace, and the name is empty if the object is not tracked.
-func (keys trackingLabels) tracker(o *v1.Object) namespacedName {
-	name, _, _ := strings.Cut(o.GetTrackingId(), ":")
-	for _, key := range keys {
-		if name == "" {
-			name = o.GetLabels()[key]
+type instanceKey struct{ cluster, namespace string }
+
+// Add takes the event of an instance.
+func (in *Instances) Add(e event.Event) {
+	if in.trackings == nil {
+		in.trackings = map[instanceKey]tracking.Tracking{}
+	}
+	instance, _ := e.Data.(*v1.Instance)
+	in.trackings[instanceKey{e.Cluster, instance.GetNamespace()}] = tracking.Of(instance)
+}
+
+// Trackers returns the Applications that an object's tracking label or annotation names to any of the instances. The
+// Cluster of each is empty, and so is the Namespace of one that is in its instance's own.
+func (in *Instances) Trackers(o *v1.Object) (apps []ApplicationKey) {
+	add := func(t tracking.Tracking) {
+		namespace, name := tracking.Split(t.AppInstanceName(o))
+		if app := (ApplicationKey{Namespace: namespace, Name: name}); name != "" && !slices.Contains(apps, app) {
+			apps = append(apps, app)
 		}
 	}
-	// Helm sets the default label too, so it counts only on what Argo CD applied.
-	if name == "" && o.GetApplied() {
-		name = o.GetLabels()[defaultLabelKey]
+	allKnown := len(in.trackings) > 0
+	for _, t := range in.trackings {
+		allKnown = allKnown && t.Known
+		add(t)
 	}
-	if namespace, rest, found := strings.Cut(name, "_"); found {
-		return namespacedName{namespace, rest}
+	for _, t := range tracking.Defaults() {
+		if !allKnown {
+			add(t)
+		}
 	}
-	return namespacedName{name: name}
+	return apps
+}
+
+// mayTrack reports whether an instance would take an object for one of an Application's, or is not known.
+func (in *Instances) mayTrack(instance instanceKey, o *v1.Object, app string) bool {
+	t := in.trackings[instance]
+	_, name := tracking.Split(t.AppInstanceName(o))
+	return !t.Known || name == app
+}
+
+// TrackingOnly returns the event of an instance with nothing but what decides its resource tracking.
+func TrackingOnly(e event.Event) event.Event {
+	i, _ := e.Data.(*v1.Instance)
+	e.Data = &v1.Instance{
+		Namespace: i.GetNamespace(), Version: i.GetVersion(), Configured: i.GetConfigured(),
+		TrackingMethod: i.GetTrackingMethod(), LabelKey: i.GetLabelKey(), InstallationId: i.GetInstallationId(),
+	}
+	return e
 }

@@ -3,13 +3,13 @@ package wording
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/state"
+	"github.com/syncsleuth/syncsleuth/services/internal/revision"
 )
 
 // Named is anything with a namespace, which may be empty, and a name.
@@ -81,19 +81,8 @@ func Objects(refs []*v1.ObjectRef) string {
 	return ShortList(names)
 }
 
-var commit = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
-
 // Revisions returns "4f2a91c", with commits abbreviated as Git does and chart versions in full.
-func Revisions(revisions []string) string {
-	short := make([]string, len(revisions))
-	for i, revision := range revisions {
-		short[i] = revision
-		if commit.MatchString(revision) {
-			short[i] = revision[:7]
-		}
-	}
-	return List(short)
-}
+func Revisions(revisions []string) string { return List(revision.Short(revisions)) }
 
 // Sync returns "a self-heal at 4f2a91c" or "a manual sync by kim at 4f2a91c".
 func Sync(sync *state.Sync) string {

@@ -1,0 +1,184 @@
+package query
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+// dayNumber counts days since 1970, in UTC.
+type dayNumber int32
+
+func dayOf(t time.Time) dayNumber { return dayNumber(t.Unix() / secondsPerDay) }
+
+func (d dayNumber) start() time.Time { return time.Unix(int64(d)*secondsPerDay, 0).UTC() }
+
+// DeployCounters keeps running sums of deploys by project and day, from which a Reporter gets the same figures as from
+// the deploys themselves. It takes about 15 bytes for each deploy.
+type DeployCounters struct {
+	projects map[string]map[dayNumber]*daySums
+	// incidents holds the failed deploys of each incident.
+	incidents map[uint64][]datedFailure
+}
+
+type datedFailure struct {
+	failed int64
+	day    dayNumber
+}
+
+// daySums describes the deploys of one project that started on one day.
+type daySums struct {
+	outcomes outcomes
+	// durations and recoveries are sorted. recoveries and unrecovered cover the incidents of this day alone.
+	durations, recoveries []time.Duration
+	unrecovered           int
+	// spanning holds the failures of incidents that other days share, which must be counted once in a period.
+	spanning []failure
+	causes   []causeSum
+}
+
+type causeSum struct {
+	cause
+	count int
+}
+
+// NewDeployCounters returns counters of no deploys.
+func NewDeployCounters() *DeployCounters {
+	return &DeployCounters{projects: map[string]map[dayNumber]*daySums{}, incidents: map[uint64][]datedFailure{}}
+}
+
+// Add counts the last event of a deploy.
+func (c *DeployCounters) Add(e event.Event) { c.change(e, 1) }
+
+// Remove undoes Add.
+func (c *DeployCounters) Remove(e event.Event) { c.change(e, -1) }
+
+// change adds a deploy if sign is 1, and removes it if sign is -1.
+func (c *DeployCounters) change(e event.Event, sign int) {
+	d := e.Deploy()
+	project, day := d.GetApplication().GetProject(), dayOf(d.GetStartedAt().AsTime())
+	days := c.projects[project]
+	if days == nil {
+		days = map[dayNumber]*daySums{}
+		c.projects[project] = days
+	}
+	sums := entry(days, day)
+	sums.outcomes.add(d, sign)
+	if duration, known := timeToHealthy(d); known {
+		sums.durations = changeSorted(sums.durations, duration, sign)
+	}
+	if failedFor, failed := causeOf(d); failed {
+		sums.changeCause(failedFor, sign)
+	}
+	if f, ok := failureOf(e); ok {
+		failures := c.incidents[f.incident]
+		countIncident(days, f, failures, -1)
+		failures = changeList(failures, datedFailure{f.failed, day}, sign)
+		countIncident(days, f, failures, 1)
+		if c.incidents[f.incident] = failures; len(failures) == 0 {
+			delete(c.incidents, f.incident)
+		}
+	}
+	if sums.outcomes == (outcomes{}) {
+		delete(days, day)
+	}
+	if len(days) == 0 {
+		delete(c.projects, project)
+	}
+}
+
+func (s *daySums) changeCause(c cause, sign int) {
+	i := slices.IndexFunc(s.causes, func(sum causeSum) bool { return sum.cause == c })
+	if i < 0 {
+		s.causes = append(s.causes, causeSum{c, sign})
+	} else if s.causes[i].count += sign; s.causes[i].count == 0 {
+		s.causes = slices.Delete(s.causes, i, i+1)
+	}
+}
+
+// countIncident adds to the sums, or removes from them, the incident of f as these failures make it up.
+func countIncident(days map[dayNumber]*daySums, f failure, failures []datedFailure, sign int) {
+	if len(failures) == 0 {
+		return
+	}
+	first := slices.MinFunc(failures, func(a, b datedFailure) int { return cmp.Compare(a.failed, b.failed) })
+	switch sums := days[first.day]; {
+	case slices.ContainsFunc(failures, func(other datedFailure) bool { return other.day != first.day }):
+		for _, one := range failures {
+			f.failed = one.failed
+			days[one.day].spanning = changeList(days[one.day].spanning, f, sign)
+		}
+	case f.recovered == 0:
+		sums.unrecovered += sign
+	default:
+		sums.recoveries = changeSorted(sums.recoveries, time.Duration(f.recovered-first.failed), sign)
+	}
+}
+
+func changeSorted(list []time.Duration, value time.Duration, sign int) []time.Duration {
+	i, found := slices.BinarySearch(list, value)
+	if sign > 0 {
+		return slices.Insert(list, i, value)
+	} else if found {
+		return slices.Delete(list, i, i+1)
+	}
+	return list
+}
+
+func changeList[T comparable](list []T, value T, sign int) []T {
+	if sign > 0 {
+		return append(list, value)
+	} else if i := slices.Index(list, value); i >= 0 {
+		return slices.Delete(list, i, i+1)
+	}
+	return list
+}
+
+// WholeDays returns the part of the filter's period that consists of whole days in UTC. Where the filter has no bound,
+// neither has the result. It is not ok if there is no such part.
+func (f DeployFilter) WholeDays() (days Period, ok bool) {
+	const day = secondsPerDay * time.Second
+	days = Period{f.Since.Add(day - time.Nanosecond).Truncate(day), f.Until.Truncate(day)}
+	return days, days.End.IsZero() || days.Start.Before(days.End)
+}
+
+// AddDays gives a Reporter by project the deploys of the selected projects that started in a result of WholeDays. The
+// counters must not change until the Reporter has ended.
+func (r *Reporter) AddDays(c *DeployCounters, period Period, selected func(project string) bool) {
+	for project, days := range c.projects {
+		if !selected(project) {
+			continue
+		}
+		for day, sums := range days {
+			if start := day.start(); !start.Before(period.Start) && (period.End.IsZero() || start.Before(period.End)) {
+				r.addDay(project, day, sums)
+			}
+		}
+	}
+}
+
+func (r *Reporter) addDay(project string, day dayNumber, sums *daySums) {
+	r.each(ReportGroup{Project: project}, day, func(t *tally) {
+		for outcome, count := range sums.outcomes {
+			t.outcomes[outcome] += count
+		}
+		t.durations.addSorted(sums.durations)
+		t.recoveries.addSorted(sums.recoveries)
+		t.unrecovered += sums.unrecovered
+		for _, f := range sums.spanning {
+			t.addFailure(f)
+		}
+	})
+	for _, sum := range sums.causes {
+		if r.causes != nil {
+			r.causes[sum.cause] += sum.count
+		}
+	}
+}
+
+// NoteStart tells the Reporter when a deploy started that it got through AddDays, which knows only the day.
+func (r *Reporter) NoteStart(started time.Time) { r.oldest = earliest(r.oldest, started) }

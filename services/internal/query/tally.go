@@ -1,0 +1,193 @@
+package query
+
+import (
+	"cmp"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
+)
+
+// outcomes counts deploys by their v1.DeployOutcome. Those in progress are at index 0.
+type outcomes [4]int
+
+func (o *outcomes) add(d *v1.Deploy, count int) {
+	if outcome := int(d.GetOutcome()); outcome > 0 && outcome < len(o) {
+		o[outcome] += count
+	} else {
+		o[0] += count
+	}
+}
+
+// failure is a failed deploy's share of an incident: the failed deploys of one Application that recover together. Its
+// times are Unix nanoseconds, since there are many. recovered is zero until then.
+type failure struct {
+	incident          uint64
+	failed, recovered int64
+}
+
+var incidentSeed = maphash.MakeSeed()
+
+// failureOf is not ok for a deploy that did not fail, or whose Application was deleted before it recovered.
+func failureOf(e event.Event) (f failure, ok bool) {
+	d := e.Deploy().GetFailure()
+	if d == nil || e.Deploy().GetApplicationDeleted() {
+		return f, false
+	}
+	f.failed = d.GetFailedAt().AsTime().UnixNano()
+	if d.GetRecoveredAt() != nil {
+		f.recovered = d.GetRecoveredAt().AsTime().UnixNano()
+	}
+	type incident struct {
+		application ReportGroup
+		recovered   int64
+	}
+	f.incident = maphash.Comparable(incidentSeed, incident{groupOf(e, ByApplication), f.recovered})
+	return f, true
+}
+
+type cause struct{ rule, cause string }
+
+func causeOf(d *v1.Deploy) (_ cause, failed bool) {
+	return cause{d.GetFailure().GetRule(), d.GetFailure().GetCause()},
+		d.GetOutcome() == v1.DeployOutcome_DEPLOY_OUTCOME_FAILED
+}
+
+// tally collects the figures of some deploys, one by one or a day at a time.
+type tally struct {
+	outcomes              outcomes
+	durations, recoveries sample
+	unrecovered           int
+	// incidents holds the first failure of each. A failed attempt at a fix is no second, shorter incident.
+	incidents map[uint64]failure
+}
+
+func (t *tally) add(e event.Event) {
+	t.outcomes.add(e.Deploy(), 1)
+	if duration, known := timeToHealthy(e.Deploy()); known {
+		t.durations.loose = append(t.durations.loose, duration)
+	}
+	if f, ok := failureOf(e); ok {
+		t.addFailure(f)
+	}
+}
+
+func timeToHealthy(d *v1.Deploy) (_ time.Duration, known bool) {
+	duration, known := event.TimeToHealthy(d)
+	return duration, known && d.GetOutcome() == v1.DeployOutcome_DEPLOY_OUTCOME_HEALTHY
+}
+
+func (t *tally) addFailure(f failure) {
+	if t.incidents == nil {
+		t.incidents = map[uint64]failure{}
+	}
+	if known, ok := t.incidents[f.incident]; !ok || f.failed < known.failed {
+		t.incidents[f.incident] = f
+	}
+}
+
+// figures ends the tally.
+func (t *tally) figures(days float64) Figures {
+	f := Figures{
+		InProgress: t.outcomes[0], Healthy: t.outcomes[v1.DeployOutcome_DEPLOY_OUTCOME_HEALTHY],
+		Failed:    t.outcomes[v1.DeployOutcome_DEPLOY_OUTCOME_FAILED],
+		Overtaken: t.outcomes[v1.DeployOutcome_DEPLOY_OUTCOME_OVERTAKEN], Unrecovered: t.unrecovered,
+	}
+	finished := f.Healthy + f.Failed + f.Overtaken
+	f.Deploys = finished + f.InProgress
+	f.PerDay = float64(f.Deploys) / days
+	if finished > 0 {
+		f.FailureRate = new(float64(f.Failed) / float64(finished))
+	}
+	for _, incident := range t.incidents {
+		if incident.recovered == 0 {
+			f.Unrecovered++
+		} else {
+			t.recoveries.loose = append(t.recoveries.loose, time.Duration(incident.recovered-incident.failed))
+		}
+	}
+	f.MedianDurationSeconds, _ = t.durations.medianSeconds()
+	f.MedianRecoverySeconds, f.Recovered = t.recoveries.medianSeconds()
+	return f
+}
+
+// Reporter makes a Report or Trends of the deploys that it is given.
+type Reporter struct {
+	by     GroupBy
+	total  tally
+	groups map[ReportGroup]*tally
+	// days and causes are nil unless trends are wanted.
+	days   map[dayNumber]*tally
+	causes map[cause]int
+	oldest time.Time
+}
+
+// NewReporter returns a Reporter for a Report.
+func NewReporter(by GroupBy) *Reporter { return &Reporter{by: by, groups: map[ReportGroup]*tally{}} }
+
+// NewTrendReporter returns a Reporter for Trends.
+func NewTrendReporter() *Reporter {
+	r := NewReporter(ByProject)
+	r.days, r.causes = map[dayNumber]*tally{}, map[cause]int{}
+	return r
+}
+
+// Add takes the last event of a deploy.
+func (r *Reporter) Add(e event.Event) {
+	started := e.Deploy().GetStartedAt().AsTime()
+	r.oldest = earliest(r.oldest, started)
+	r.each(groupOf(e, r.by), dayOf(started), func(t *tally) { t.add(e) })
+	if c, failed := causeOf(e.Deploy()); failed && r.causes != nil {
+		r.causes[c]++
+	}
+}
+
+// each calls fn with the tallies to which a deploy of a group and a day belongs.
+func (r *Reporter) each(group ReportGroup, day dayNumber, fn func(*tally)) {
+	fn(&r.total)
+	fn(entry(r.groups, group))
+	if r.days != nil {
+		fn(entry(r.days, day))
+	}
+}
+
+func entry[K comparable, V any](m map[K]*V, key K) *V {
+	value := m[key]
+	if value == nil {
+		value = new(V)
+		m[key] = value
+	}
+	return value
+}
+
+// Report ends the Reporter. stored is the period that the deploys stream covers. Days outside it, unless a deploy
+// started then, are not counted as days without a deploy.
+func (r *Reporter) Report(filter DeployFilter, stored Period) *Report {
+	// The analyzer may have read activity that is older than the stream.
+	from, to := latest(earliest(stored.Start, r.oldest), filter.Since), earliest(stored.End, filter.Until)
+	report := &Report{Since: earliest(from, to).UTC(), Until: to.UTC(), Rows: []ReportRow{}}
+	days := max(1, report.Until.Sub(report.Since).Hours()/24)
+	for _, group := range slices.SortedFunc(maps.Keys(r.groups), compareGroups) {
+		report.Rows = append(report.Rows, ReportRow{group, r.groups[group].figures(days)})
+	}
+	report.Total = r.total.figures(days)
+	return report
+}
+
+// Trends is Report for a Reporter from NewTrendReporter.
+func (r *Reporter) Trends(filter DeployFilter, stored Period) *Trends {
+	trends := &Trends{Report: *r.Report(filter, stored)}
+	for day := dayOf(trends.Since); day <= dayOf(trends.Until.Add(-time.Nanosecond)); day++ {
+		trends.Days = append(trends.Days, Day{day.start(), entry(r.days, day).figures(1)})
+	}
+	for c, count := range r.causes {
+		trends.Causes = append(trends.Causes, CauseCount{c.rule, c.cause, count})
+	}
+	slices.SortFunc(trends.Causes, func(a, b CauseCount) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Cause, b.Cause))
+	})
+	return trends
+}
