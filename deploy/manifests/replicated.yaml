@@ -37,6 +37,23 @@ spec:
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
+  name: syncsleuth-console
+  namespace: "syncsleuth"
+  labels:
+    app.kubernetes.io/name: syncsleuth
+    syncsleuth.io/release: "syncsleuth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: syncsleuth
+      syncsleuth.io/release: "syncsleuth"
+      app.kubernetes.io/component: console
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
   name: syncsleuth-notifier
   namespace: "syncsleuth"
   labels:
@@ -339,6 +356,99 @@ spec:
           secret: {secretName: "nats-analyzer"}
         - name: nats-ca
           secret: {secretName: "nats-ca"}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: syncsleuth-console
+  namespace: "syncsleuth"
+  labels:
+    app.kubernetes.io/name: syncsleuth
+    syncsleuth.io/release: "syncsleuth"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: syncsleuth
+      syncsleuth.io/release: "syncsleuth"
+      app.kubernetes.io/component: console
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: syncsleuth
+        syncsleuth.io/release: "syncsleuth"
+        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/component: console
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: syncsleuth
+              syncsleuth.io/release: "syncsleuth"
+              app.kubernetes.io/component: console
+      containers:
+        - name: syncsleuth
+          image: "syncsleuth/syncsleuth:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - console
+            - --http-listen=:8080
+            - --log-format=json
+            - --log-level=info
+          env:
+            - {name: SYNCSLEUTH_CONFIG, value: "/etc/syncsleuth/config/syncsleuth.yaml"}
+            - {name: SYNCSLEUTH_CONSOLE_DIR, value: "/console"}
+            - {name: SYNCSLEUTH_NATS_CA, value: "/etc/syncsleuth/nats-ca/ca.crt"}
+            - {name: SYNCSLEUTH_NATS_NKEY, value: "/etc/syncsleuth/nats/nats.nk"}
+            - {name: SYNCSLEUTH_NATS_REPLICAS, value: "3"}
+            - {name: SYNCSLEUTH_NATS_URL, value: "tls://nats.nats.svc:4222"}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 20m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/syncsleuth/config, readOnly: true}
+            - {name: nats, mountPath: /etc/syncsleuth/nats, readOnly: true}
+            - {name: nats-ca, mountPath: /etc/syncsleuth/nats-ca, readOnly: true}
+            - {name: console, mountPath: /console}
+      volumes:
+        - name: config
+          configMap: {name: syncsleuth}
+        - name: nats
+          secret: {secretName: "nats-console"}
+        - name: nats-ca
+          secret: {secretName: "nats-ca"}
+        - name: console
+          emptyDir: {}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -154,6 +154,7 @@ spec:
           env:
             - {name: SYNCSLEUTH_CLUSTER, value: "in-cluster"}
             - {name: SYNCSLEUTH_CONFIG, value: "/etc/syncsleuth/config/syncsleuth.yaml"}
+            - {name: SYNCSLEUTH_CONSOLE_DIR, value: "/console"}
             - {name: SYNCSLEUTH_DATA_DIR, value: "/data"}
             - {name: SYNCSLEUTH_PARTITION, value: "default"}
           envFrom:
@@ -180,10 +181,13 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/syncsleuth/config, readOnly: true}
+            - {name: console, mountPath: /console}
             - {name: data, mountPath: /data}
       volumes:
         - name: config
           configMap: {name: syncsleuth}
+        - name: console
+          emptyDir: {}
   serviceName: syncsleuth
   podManagementPolicy: Parallel
   volumeClaimTemplates:

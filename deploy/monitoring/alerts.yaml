@@ -96,6 +96,14 @@ groups:
           summary: /v1/{{ $labels.route }} keeps answering {{ $labels.code }}.
           description: The watcher's log names the sender.
 
+      - alert: SyncsleuthConsoleFailing
+        expr: sum by (handler) (rate(syncsleuth_console_requests_total{job="syncsleuth", code=~"5.."}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The console's {{ $labels.handler }} handler keeps failing.
+          description: Its log says why. For the handler auth, the OIDC provider may be down.
+
       - alert: SyncsleuthConfigRefused
         expr: syncsleuth_config_valid{job="syncsleuth"} == 0
         for: 5m

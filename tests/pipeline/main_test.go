@@ -59,7 +59,7 @@ func newInstallation(t *testing.T) *installation {
 	}
 	in.Write("accounts.conf", read(t, inRepository("deploy/nats/accounts.conf")))
 	in.nats = in.NATS("nats", address, "include accounts.conf")
-	for _, user := range []string{"watcher_hub", "analyzer", "notifier", "operator", "billing"} {
+	for _, user := range []string{"watcher_hub", "analyzer", "notifier", "console", "operator", "billing"} {
 		pair, err := nkeys.CreateUser()
 		require.NoError(t, err)
 		seed, err := pair.Seed()

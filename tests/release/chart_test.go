@@ -24,7 +24,10 @@ type object struct {
 	Metadata struct{ Namespace, Name string }
 	Data     map[string]string
 	Rules    []struct{ APIGroups, Resources, ResourceNames, Verbs []string }
-	Spec     struct{ Template struct{ Spec pod } }
+	Spec     struct {
+		Replicas int
+		Template struct{ Spec pod }
+	}
 }
 
 type pod struct {
@@ -36,7 +39,7 @@ type pod struct {
 type container struct {
 	Args            []string
 	Env             []struct{ Name, Value string }
-	EnvFrom         []any
+	EnvFrom         []struct{ SecretRef struct{ Name string } }
 	VolumeMounts    []struct{ MountPath string }
 	Resources       struct{ Requests map[string]string }
 	SecurityContext struct{ ReadOnlyRootFilesystem bool }
@@ -118,8 +121,9 @@ func checkPod(t *testing.T, p pod) {
 	assert.Len(t, c.Resources.Requests, 2)
 	watches := c.Args[0] == "run" || c.Args[0] == "watcher"
 	assert.Equal(t, watches, p.AutomountServiceAccountToken, "a token for %s", c.Args[0])
-	if c.Args[0] != "run" && c.Args[0] != "notifier" {
-		assert.Empty(t, c.EnvFrom, "Slack's token for %s", c.Args[0])
+	for _, from := range c.EnvFrom {
+		owner := map[string]string{"syncsleuth-slack": "notifier", "syncsleuth-console": "console"}[from.SecretRef.Name]
+		assert.Contains(t, []string{"run", owner}, c.Args[0], "who gets %s", from.SecretRef.Name)
 	}
 	// Flags are parsed before help is shown, so one that the binary does not know fails here.
 	run(t, binary(t), append(c.flags(), "--help")...)
@@ -148,6 +152,42 @@ func TestWiderReadsAreOptIn(t *testing.T) {
 	assert.Len(t, ofKind(namespaced, "Role"), 2)
 }
 
+func TestTheConsoleLeavesItsPodOnlyWhenItCanTellWhoIsAsking(t *testing.T) {
+	for _, mode := range []string{"single", "replicated"} {
+		private, err := helmTemplate(values(mode), "--set=networkPolicy.enabled=true")
+		require.NoError(t, err)
+		assert.Contains(t, private, "SYNCSLEUTH_CONSOLE_DIR", mode)
+		assert.NotContains(t, private, "8484", mode)
+
+		shared := render(t, values(mode), values("console"))
+		assert.Len(t, ofKind(shared, "Ingress"), 1, mode)
+		assert.Len(t, ofKind(shared, "Service"), 2, mode)
+		assert.Contains(t, ofKind(shared, "ConfigMap")[0].Data["syncsleuth.yaml"], "extension: {}")
+	}
+	replicas := func(args ...string) (n int) {
+		for _, workload := range ofKind(render(t, append(args, values("replicated"))...), "Deployment") {
+			checkPod(t, workload.Spec.Template.Spec)
+			if workload.Metadata.Name == "syncsleuth-console" {
+				n = workload.Spec.Replicas
+			}
+		}
+		return n
+	}
+	assert.Equal(t, 1, replicas())
+	assert.Equal(t, 2, replicas(values("console")))
+	assert.Zero(t, replicas("--set=console.natsSecret="), "NATS would turn it away, and an upgrade would never finish")
+}
+
+func TestOnlyTheNotifierGetsItsTokens(t *testing.T) {
+	tokens := write(t, "values.yaml", `notifier: {secretKeys: {TEAMS_URL: {name: teams, key: url}}, secretFiles: [github]}`)
+	for _, workload := range ofKind(render(t, values("replicated"), "--values", tokens), "Deployment") {
+		c := workload.Spec.Template.Spec.Containers[0]
+		given := cluster.JSON(c)
+		assert.Equal(t, c.Args[0] == "notifier", strings.Contains(given, "TEAMS_URL"), c.Args[0])
+		assert.Equal(t, c.Args[0] == "notifier", strings.Contains(given, "/etc/syncsleuth/secrets/github"), c.Args[0])
+	}
+}
+
 func TestEachKindOfNATSCredentials(t *testing.T) {
 	flags := map[string]string{"creds": "--nats-creds", "nkey": "--nats-nkey", "certificate": "--nats-cert"}
 	for auth, flag := range flags {
@@ -166,6 +206,8 @@ func TestMistakesInValuesAreNamed(t *testing.T) {
 		`{mode: watcher, nats: {url: "nats://nats"}}`:                                    "needs cluster",
 		`{watcher: {namespace: [argocd]}}`:                                               "'namespace' not allowed",
 		`{config: {logs: {namespaces: [tests]}}}`:                                        "watcher.readLogs",
+		`{console: {ingress: {enabled: true}}}`:                                          "config.console.oidc",
+		`{config: {console: {proxy: {}}}}`:                                               "console.secret",
 		`{watcher: {argocd: {url: "https://argocd"}}}`:                                   "tokenSecret",
 		`{watcher: {readObjects: {rules: [{apiGroups: [""], resources: [secrets]}]}}}`:   "Secrets",
 		`{watcher: {readObjects: {rules: [{apiGroups: ["*"], resources: ["*"]}]}}}`:      "Secrets",

@@ -5,6 +5,7 @@ package release
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -27,6 +28,7 @@ type composeService struct {
 	Volumes     []struct{ Type, Source, Target string }
 	Ports       []struct {
 		HostIP string `json:"host_ip"`
+		Target int
 	}
 }
 
@@ -70,7 +72,8 @@ func composeUp(t *testing.T, profile string) (processes map[string]*cluster.Proc
 	require.Equal(t, 4222, opts.Port)
 	require.Equal(t, "127.0.0.1", opts.Host, "any user of the host can reach a container's other addresses")
 	assert.True(t, opts.SyncAlways)
-	assert.Empty(t, project.Services["nats"].Ports)
+	require.Len(t, project.Services["nats"].Ports, 1)
+	assert.Contains(t, project.Services["console-port"].Command[0], fmt.Sprint(project.Services["nats"].Ports[0].Target))
 	opts.Port, opts.NoSigs = server.RANDOM_PORT, true
 	nats, err := server.NewServer(opts)
 	require.NoError(t, err)
@@ -87,7 +90,7 @@ func composeUp(t *testing.T, profile string) (processes map[string]*cluster.Proc
 		for _, port := range service.Ports {
 			assert.True(t, net.ParseIP(port.HostIP).IsLoopback(), "%s is published to the network", name)
 		}
-		if name == "nats" || name == "jaeger" {
+		if name == "nats" || name == "jaeger" || name == "console-port" {
 			continue
 		}
 		assert.Equal(t, "service:nats", service.NetworkMode, name)
@@ -112,6 +115,7 @@ func TestComposeDemoShowsAFindingAndItsTrace(t *testing.T) {
 	require.NotContains(t, processes, "watcher", "the demo needs a cluster")
 	eventuallyContains(t, processes["notifier"].Log, "run-killed", "Prune=false")
 	eventuallyContains(t, traces, "syncsleuth-watcher", "syncsleuth-analyzer", "syncsleuth-notifier")
+	eventuallyContains(t, processes["console"].Log, "serving the console")
 	assert.False(t, processes["demo"].Exited(), "a watcher that falls silent would add a finding")
 }
 

@@ -49,7 +49,7 @@ func TestTheImageHasWhatKubectlExecCalls(t *testing.T) {
 }
 
 func TestTheChartsNotesNameItsWorkloads(t *testing.T) {
-	for name, want := range map[string]int{"single": 2, "replicated": 1, "watcher": 0} {
+	for name, want := range map[string]int{"single": 3, "replicated": 2, "watcher": 0} {
 		notes := run(t, "helm", "install", "syncsleuth", chart, "--namespace=default", "--dry-run=client", values(name))
 		assert.Len(t, podCommands(t, notes, render(t, values(name))), want, name)
 		assert.Contains(t, notes, "syncsleuth doctor", name)
@@ -66,6 +66,7 @@ func TestTheDefaultPodPassesItsProbesAndTheManualsChecks(t *testing.T) {
 	local := strings.NewReplacer(
 		"/etc/syncsleuth/config", filepath.Dir(config),
 		"=/data", "="+t.TempDir(),
+		"=/console", "="+t.TempDir(),
 		":8080", address,
 	)
 	for i, arg := range c.Args {
@@ -94,6 +95,11 @@ func TestTheDefaultPodPassesItsProbesAndTheManualsChecks(t *testing.T) {
 	}
 	assert.Contains(t, printed, "knows this caller as system:serviceaccount:syncsleuth:syncsleuth")
 	assert.Contains(t, printed, "\n0 failures")
+	link := regexp.MustCompile(`(http://127.0.0.1:\d+)/auth/token\?token=(\w+)`).FindStringSubmatch(printed)
+	require.NotNil(t, link, printed)
+	assert.NotContains(t, process.Log(), link[2])
+	_, err := get(link[1])
+	assert.ErrorContains(t, err, "401")
 	isSample := func(m slacktest.Message) bool { return strings.Contains(m.Visible, "This is a test") }
 	assert.True(t, slices.ContainsFunc(slack.Messages("alerts"), isSample))
 

@@ -1,4 +1,4 @@
-# single:     one pod with all three services, an embedded NATS server and a volume
+# single:     one pod with all four services, an embedded NATS server and a volume
 # replicated: a Deployment for each service, on the NATS cluster at nats.url
 # watcher:    the watcher alone, for a workload cluster that reports to nats.url
 mode: single
@@ -91,8 +91,41 @@ notifier:
     requests: {cpu: 10m, memory: 64Mi}
   natsSecret: ""
   # A Secret whose keys become the notifier's environment: SLACK_BOT_TOKEN and SLACK_CHANNEL, or SLACK_WEBHOOK_URL,
-  # and any variable that config names.
+  # SLACK_APP_TOKEN for the buttons, and any variable that config names.
   secret: ""
+  # Variables that each come from one key of a Secret, for config's tokenFrom, urlFrom and routingKeyFrom to name:
+  #   SLACK_APP_TOKEN: {name: slack-app, key: token}
+  #   GITHUB_TOKEN: {name: github, key: token}
+  #   TEAMS_URL: {name: teams, key: url}
+  #   PAGERDUTY_ROUTING_KEY: {name: pagerduty, key: routing-key}
+  secretKeys: {}
+  # Secrets to mount at /etc/syncsleuth/secrets/NAME. A token in a file can rotate without a restart.
+  secretFiles: []
+
+# Who may reach the console is set in config.console (docs/console-setup.md). Without oidc, proxy or extension there,
+# it listens only inside its pod, for kubectl port-forward.
+console:
+  enabled: true
+  # A console that listens only inside its pod has one replica, since each pod has its own sign-in link.
+  replicas: 2
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+  # If the analyzer has a natsSecret, there is no console until it has one too.
+  natsSecret: ""
+  # A Secret whose keys become the console's environment: SYNCSLEUTH_OIDC_CLIENT_SECRET and SYNCSLEUTH_SESSION_KEY, or
+  # SYNCSLEUTH_PROXY_SECRET, and SYNCSLEUTH_EXTENSION_SECRET.
+  secret: ""
+  # A Secret whose key ca.crt signs the OIDC provider's certificate.
+  caSecret: ""
+  # The settings of the emptyDir that holds the index, such as sizeLimit. Each new pod builds it from the streams.
+  indexVolume: {}
+  # The host is that of config.console.url.
+  ingress:
+    enabled: false
+    className: ""
+    annotations: {}
+    # A Secret with tls.crt and tls.key. Without one, the Ingress controller's default certificate is used.
+    tlsSecret: ""
 
 rbac:
   create: true
@@ -105,10 +138,12 @@ serviceAccount:
 
 networkPolicy:
   enabled: false
-  # NetworkPolicy peers that may reach the metrics port and the ingest port. An empty list admits anyone.
+  # NetworkPolicy peers that may reach the metrics, ingest and console ports. An empty list admits anyone.
   metricsFrom: []
   ingestFrom: []
-  # NetworkPolicy egress rules. An empty list leaves egress open. Allow DNS, the API server, NATS and the destinations.
+  consoleFrom: []
+  # NetworkPolicy egress rules. An empty list leaves egress open. Allow DNS, the API server, NATS, the destinations,
+  # the Git hosts and the OIDC provider.
   egress: []
 
 # Lets a drain evict one pod of each service at a time.

@@ -15,6 +15,7 @@ func addCommands(root *cobra.Command, g *globals) {
 		newReplayCommand(g),
 		newRecordCommand(g),
 		newWaitCommand(g),
+		newDemoCommand(g),
 	)
 	group("Work with runs", // through NATS or in a cluster
 		newRunsCommand(g),
@@ -26,6 +27,7 @@ func addCommands(root *cobra.Command, g *globals) {
 		newWatcherCommand(g),
 		newAnalyzerCommand(g),
 		newNotifierCommand(g),
+		newConsoleCommand(g),
 	)
 	group("Ask the services", // through NATS
 		newSilenceCommand(g),

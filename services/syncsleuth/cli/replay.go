@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/recorded"
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/replay"
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/timeline"
 	"github.com/syncsleuth/syncsleuth/services/watcher"
@@ -24,12 +25,14 @@ Text shows each finding once, in its last state. JSON has every finding event, o
 Nothing is sent anywhere without --notify.`,
 		Example: `  syncsleuth replay incident.jsonl.gz
   syncsleuth replay watch.jsonl.gz audit.jsonl.gz --output json
-  syncsleuth replay incident.jsonl.gz --html incident.html`,
+  syncsleuth replay incident.jsonl.gz --html incident.html
+  syncsleuth replay incident.jsonl.gz --serve`,
 		Args: atLeastOneArg("recording"),
 	}
 	output := outputFlag(cmd, "text", "json")
 	notify := cmd.Flags().Bool("notify", false, "also send the findings to the configured destinations")
 	page := cmd.Flags().String("html", "", "also write the timeline to this `file`, as one self-contained page")
+	c := g.serveFlags(cmd, false)
 	g.configFlag(cmd)
 	g.partitionFlag(cmd)
 	g.clusterFlag(cmd)
@@ -40,11 +43,15 @@ Nothing is sent anywhere without --notify.`,
 			return err
 		}
 		var findings []event.Event
+		var seen recorded.Events
 		events := timeline.New()
 		opts := replay.Options{Partition: g.partition, Cluster: g.cluster, Settings: cfg.Analyzer}
 		err = replay.Run(cmd.Context(), watcher.OpenRecording(files...), opts, func(e event.Event) error {
 			if *page != "" {
 				events.Add(e)
+			}
+			if c.serve {
+				seen.Add(e)
 			}
 			if e.Type.Stream() != event.FindingsStream {
 				return nil
@@ -64,6 +71,9 @@ Nothing is sent anywhere without --notify.`,
 		if err == nil && *notify {
 			err = g.deliver(cmd, findings)
 		}
+		if err == nil && c.serve {
+			err = c.serveRecorded(cmd, cfg, &seen, nil)
+		}
 		return err
 	}
 	return cmd
@@ -73,6 +83,8 @@ Nothing is sent anywhere without --notify.`,
 func (g *globals) deliver(cmd *cobra.Command, findings []event.Event) error {
 	// The notifier prints what it has nowhere to send.
 	var unsent bytes.Buffer
+	defer cmd.SetOut(cmd.OutOrStdout())
+	defer cmd.SetContext(cmd.Context())
 	cmd.SetOut(&unsent)
 	return g.withEmbeddedNATS(cmd, "", "", func() error {
 		return g.serve(cmd, "replay", func(ctx context.Context, s service) error {

@@ -13,16 +13,19 @@ import (
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/analyzer"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/datadir"
 )
 
 func newRunCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
-		Short: "Run the watcher, the analyzer and the notifier in one process",
-		Long: `Run the watcher, the analyzer and the notifier in one process, on the current kubeconfig.
+		Short: "Run the watcher, the analyzer, the notifier and the console in one process",
+		Long: `Run the watcher, the analyzer, the notifier and the console in one process, on the current kubeconfig.
 
 Without --nats-url it embeds a NATS server. Without a destination, such as SLACK_BOT_TOKEN and SLACK_CHANNEL,
-it prints findings here. With --recording it plays that in place of a cluster, and ends when all is delivered.`,
+it prints findings here. With --recording it plays that in place of a cluster, and ends when all is delivered.
+
+The console listens on loopback, and on a free port if the default one is taken.`,
 		Example: `  syncsleuth run
   syncsleuth run --config syncsleuth.yaml --data-dir /var/lib/syncsleuth --http-listen :9090
   syncsleuth run --recording incident.jsonl.gz`,
@@ -30,6 +33,8 @@ it prints findings here. With --recording it plays that in place of a cluster, a
 	}
 	g.serviceFlags(cmd)
 	w := g.watcherFlags(cmd)
+	c := g.consoleFlags(cmd)
+	cmd.Flag("console-listen").Usage += ", and off turns it off"
 	cmd.Flag("data-dir").Usage =
 		"`directory` for the embedded NATS server (default one for each cluster in the user's cache)"
 	listen := cmd.Flags().String("nats-listen", "127.0.0.1:4222",
@@ -42,7 +47,13 @@ it prints findings here. With --recording it plays that in place of a cluster, a
 			return err
 		}
 		serve := func() error {
-			return g.serve(cmd, "run", func(ctx context.Context, s service) error { return runAll(ctx, cmd, w, s) })
+			return g.serve(cmd, "run", func(ctx context.Context, s service) error {
+				return c.alongside(ctx, cmd, s, func(ctx context.Context) error { return runAll(ctx, cmd, w, s) })
+			})
+		}
+		if len(w.recording) > 0 && !cmd.Flags().Changed("console-listen") {
+			// The process ends with the recording. 'syncsleuth replay --serve' stays to show one.
+			c.listen = consoleOff
 		}
 		switch {
 		case g.nats.URL != "":
@@ -58,12 +69,15 @@ it prints findings here. With --recording it plays that in place of a cluster, a
 			// Each cluster gets its own directory, since one's stored state does not fit another's events.
 			g.dataDir = filepath.Join(cache, "syncsleuth", "data", event.Hash(opts.Access.REST.Host))
 		}
+		if c.dir == "" && g.dataDir != "" {
+			c.dir = datadir.ConsoleDir(g.dataDir)
+		}
 		return g.withEmbeddedNATS(cmd, g.dataDir, *listen, serve)
 	}
 	return cmd
 }
 
-// runAll runs the three services. When the watcher's input ends, each drains in turn.
+// runAll runs the watcher, the analyzer and the notifier. When the watcher's input ends, each drains in turn.
 func runAll(ctx context.Context, cmd *cobra.Command, w *watcherFlags, s service) error {
 	var starting atomic.Int32
 	starting.Store(3)

@@ -9,8 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
+	"github.com/syncsleuth/syncsleuth/services/syncsleuth/recorded"
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/scan"
 )
 
@@ -24,6 +26,7 @@ type scanFlags struct {
 	output          *string
 	failOn          choice
 	only            config.ApplicationSelector
+	console         *consoleFlags
 }
 
 func newScanCommand(g *globals) *cobra.Command {
@@ -38,12 +41,14 @@ Several contexts are judged together, each as a cluster of that name.
 Exit status: 0 done, 1 a cluster or a file could not be scanned, 3 a finding reached --fail-on.`,
 		Example: `  syncsleuth scan
   syncsleuth scan --application shop
+  syncsleuth scan --serve
   syncsleuth scan --context hub --context production --fail-on warning -o markdown
   kubectl get applications,deployments,replicasets,pods,jobs,events -A -o json | syncsleuth scan -f -`,
 	}
 	g.configFlag(cmd)
 	s := &scanFlags{globals: g, reads: declareReadFlags(cmd, true), output: outputFlag(cmd, "text", "json", "markdown")}
 	s.failOn.allowed = []string{"info", "warning", "critical"}
+	s.console = g.serveFlags(cmd, false)
 	flags := cmd.Flags()
 	flags.StringVar(&g.kubeconfig, "kubeconfig", "", kubeconfigUsage)
 	flags.StringArrayVar(&s.contexts, "context", nil,
@@ -77,7 +82,12 @@ func (s *scanFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	report := scan.Run(cmd.Context(), cfg.Analyzer, s.only, sources...)
+	var seen recorded.Events
+	report := scan.RunEach(cmd.Context(), cfg.Analyzer, s.only, sources, func(e event.Event) {
+		if s.console.serve {
+			seen.Add(e)
+		}
+	})
 	var failures []error
 	for _, c := range report.Clusters {
 		if c.Error != "" && len(sources) == 1 {
@@ -102,7 +112,12 @@ func (s *scanFlags) run(cmd *cobra.Command) error {
 	case "markdown":
 		write = report.WriteMarkdown
 	}
-	if err := cmp.Or(write(cmd.OutOrStdout()), errors.Join(failures...)); err != nil {
+	err = write(cmd.OutOrStdout())
+	if err == nil && s.console.serve {
+		seen.Warnings = report.Gaps()
+		err = s.console.serveRecorded(cmd, cfg, &seen, nil)
+	}
+	if err := cmp.Or(err, errors.Join(failures...)); err != nil {
 		return err
 	}
 	if s.failOn.value == "" {

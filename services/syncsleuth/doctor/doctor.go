@@ -40,7 +40,7 @@ type Check struct {
 
 // Section is the checks of one part.
 type Section struct {
-	// Name is cluster, permissions, argocd, destinations, nats, notifications or rules.
+	// Name is cluster, permissions, argocd, destinations, nats, notifications, console or rules.
 	Name   string  `json:"name"`
 	Checks []Check `json:"checks"`
 }
@@ -99,10 +99,12 @@ func Run(ctx context.Context, opts Options) Report {
 		cluster       clusterChecks
 		pipeline      pipelineChecks
 		notifications []Check
+		console       []Check
 	)
 	parts.Go(func() { cluster = ch.checkCluster(ctx) })
 	parts.Go(func() { pipeline = ch.checkPipeline(ctx) })
 	parts.Go(func() { notifications = ch.checkNotifications(ctx) })
+	parts.Go(func() { console = ch.checkConsole(ctx) })
 	parts.Wait()
 	sections := []Section{
 		{"cluster", cluster.server},
@@ -111,6 +113,7 @@ func Run(ctx context.Context, opts Options) Report {
 		{"destinations", ch.checkDestinations(cluster.inventory, pipeline.watched)},
 		{"nats", pipeline.checks},
 		{"notifications", notifications},
+		{"console", console},
 	}
 	sections = append(sections, Section{"rules", ch.checkRules(sections)})
 	return Report{slices.DeleteFunc(sections, func(s Section) bool { return len(s.Checks) == 0 })}

@@ -18,6 +18,7 @@ var titles = map[string]string{
 	"destinations":  "Destinations of Applications",
 	"nats":          "NATS and the services",
 	"notifications": "Notifications",
+	"console":       "Console",
 	"rules":         "Rules",
 }
 

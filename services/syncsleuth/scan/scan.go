@@ -51,10 +51,20 @@ type Report struct {
 // Run analyzes all the sources together, so that a hub's Applications are joined with the clusters that they deploy
 // to. A source that fails does not stop the others. A selector with any key narrows the report, not what is analyzed.
 func Run(ctx context.Context, settings config.Analyzer, only config.ApplicationSelector, sources ...Source) *Report {
+	return RunEach(ctx, settings, only, sources, func(event.Event) {})
+}
+
+// RunEach is Run, and also calls each with every event of the sources and of the analyzer, whatever the selector. The
+// analyzer may change an event afterwards, so copy the data that you keep.
+func RunEach(
+	ctx context.Context, settings config.Analyzer, only config.ApplicationSelector, sources []Source,
+	each func(event.Event),
+) *Report {
 	report := &Report{}
 	open := map[string]*v1.Finding{}
 	collect := func(output []event.Event) {
 		for _, e := range output {
+			each(e)
 			switch f := e.Finding(); {
 			case f == nil:
 			case event.IsOpen(f):
@@ -75,6 +85,7 @@ func Run(ctx context.Context, settings config.Analyzer, only config.ApplicationS
 		current = &Coverage{Name: source.Name}
 		unread, err := source.List(ctx, func(e event.Event) error {
 			seen.add(e)
+			each(e)
 			collect(rules.Apply(e))
 			return nil
 		})
@@ -120,6 +131,19 @@ func (r *Report) Applications() (n int) {
 		n += c.Applications
 	}
 	return n
+}
+
+// Gaps has a sentence for each cluster, or part of one, that was not scanned.
+func (r *Report) Gaps() (gaps []string) {
+	for _, c := range r.Clusters {
+		if c.Error != "" {
+			gaps = append(gaps, c.Name+" was not scanned: "+c.Error)
+		}
+		for _, unread := range c.Unread {
+			gaps = append(gaps, c.Name+": "+unread)
+		}
+	}
+	return gaps
 }
 
 func mostSevereFirst(a, b *v1.Finding) int {

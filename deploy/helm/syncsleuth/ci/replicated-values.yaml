@@ -9,5 +9,7 @@ analyzer:
 notifier:
   natsSecret: nats-notifier
   secret: syncsleuth-slack
+console:
+  natsSecret: nats-console
 podDisruptionBudget:
   enabled: true

@@ -8,7 +8,10 @@
   "nats" $workload.values.natsSecret
   "nats-ca" $v.nats.caSecret
   "argocd-ca" (and $workload.watches $v.watcher.argocd.caSecret)
-  "ingest-tls" (and $workload.ingests $v.watcher.ingest.tlsSecret) -}}
+  "ingest-tls" (and $workload.ingests $v.watcher.ingest.tlsSecret)
+  "oidc-ca" (and $workload.console $v.console.caSecret) -}}
+{{- $secretFiles := $workload.notifies | ternary $v.notifier.secretFiles list -}}
+{{- $environment := compact (list (and $workload.notifies $v.notifier.secret) (and $workload.console $v.console.secret)) -}}
 metadata:
   labels:
     {{- include "syncsleuth.labels" $root | nindent 4 }}
@@ -54,14 +57,19 @@ spec:
       imagePullPolicy: {{ $v.image.pullPolicy }}
       args: {{- include "syncsleuth.args" . | nindent 8 }}
       env: {{- include "syncsleuth.env" . | trim | nindent 8 }}
-      {{- if and $workload.notifies $v.notifier.secret }}
+      {{- with $environment }}
       envFrom:
-        - secretRef: {name: {{ $v.notifier.secret | quote }}}
+        {{- range . }}
+        - secretRef: {name: {{ quote . }}}
+        {{- end }}
       {{- end }}
       ports:
         - {name: metrics, containerPort: 8080}
         {{- if $workload.ingests }}
         - {name: ingest, containerPort: 8090}
+        {{- end }}
+        {{- if $workload.sharesConsole }}
+        - {name: console, containerPort: 8484}
         {{- end }}
       startupProbe:
         httpGet: {path: /healthz, port: metrics}
@@ -83,6 +91,12 @@ spec:
         {{- range $name, $secret := $secrets }}{{ if $secret }}
         - {name: {{ $name }}, mountPath: /etc/syncsleuth/{{ $name }}, readOnly: true}
         {{- end }}{{ end }}
+        {{- range $i, $secret := $secretFiles }}
+        - {name: secret-{{ $i }}, mountPath: /etc/syncsleuth/secrets/{{ $secret }}, readOnly: true}
+        {{- end }}
+        {{- if $workload.console }}
+        - {name: console, mountPath: /console}
+        {{- end }}
         {{- if $embedded }}
         - {name: data, mountPath: /data}
         {{- end }}
@@ -94,6 +108,14 @@ spec:
     - name: {{ $name }}
       secret: {secretName: {{ $secret | quote }}}
     {{- end }}{{ end }}
+    {{- range $i, $secret := $secretFiles }}
+    - name: secret-{{ $i }}
+      secret: {secretName: {{ $secret | quote }}}
+    {{- end }}
+    {{- if $workload.console }}
+    - name: console
+      emptyDir: {{ $v.console.indexVolume | default dict | toJson }}
+    {{- end }}
     {{- if and $embedded (not $v.single.persistence.enabled) }}
     - name: data
       emptyDir: {}

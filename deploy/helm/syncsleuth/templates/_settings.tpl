@@ -7,6 +7,11 @@ service needs. */}}
 - --http-listen=:8080
 - --log-format=json
 - --log-level={{ $v.logLevel }}
+{{- if $workload.sharesConsole }}
+- --console-listen=:8484
+{{- else if and (eq $workload.command "run") (not $workload.console) }}
+- --console-listen=off
+{{- end }}
 {{- if $workload.ingests }}
 - --ingest-listen=:8090
 {{- if $v.watcher.ingest.tlsSecret }}
@@ -41,6 +46,10 @@ service needs. */}}
   {{- end -}}
 {{- end -}}
 
+{{- if $workload.console -}}
+  {{- $flags = set $flags "CONSOLE_DIR" "/console" -}}
+{{- end -}}
+
 {{- if $workload.watches -}}
   {{- $flags = merge $flags (dict
     "CLUSTER" $v.cluster
@@ -59,6 +68,11 @@ service needs. */}}
 - name: {{ $name }}
   valueFrom:
     secretKeyRef: {name: {{ quote $secret }}, key: token}
+{{- end }}{{ end }}
+{{- if $workload.notifies }}{{ range $name, $from := $v.notifier.secretKeys }}
+- name: {{ quote $name }}
+  valueFrom:
+    secretKeyRef: {name: {{ quote $from.name }}, key: {{ quote $from.key }}}
 {{- end }}{{ end }}
 {{- with $v.env }}{{ toYaml . | nindent 0 }}{{ end }}
 {{- end -}}

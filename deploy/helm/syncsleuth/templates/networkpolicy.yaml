@@ -21,6 +21,12 @@ spec:
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- end }}
+    {{- if and (include "syncsleuth.hasConsole" $) (include "syncsleuth.consoleIsShared" $) }}
+    - ports: [{port: 8484, protocol: TCP}]
+      {{- with .consoleFrom }}
+      from: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
   {{- with .egress }}
   egress: {{- toYaml . | nindent 4 }}
   {{- end }}

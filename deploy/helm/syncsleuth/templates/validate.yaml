@@ -21,6 +21,17 @@
 {{- if and .watcher.ingest.tlsSecret (not .watcher.ingest.tokenSecret) }}
 {{- fail "watcher.ingest needs tokenSecret" }}
 {{- end }}
+{{- $console := .config.console | default dict }}
+{{- $ingress := dig "ingress" "enabled" false (.console | default dict) }}
+{{- if and $ingress (not (and $console.url (or (kindIs "map" $console.oidc) (kindIs "map" $console.proxy)))) }}
+{{- fail "console.ingress needs config.console.url, and config.console.oidc or config.console.proxy" }}
+{{- end }}
+{{- if and (include "syncsleuth.consoleIsShared" $) (eq .mode "replicated") .console.enabled (not (include "syncsleuth.hasConsole" $)) }}
+{{- fail "config.console needs console.natsSecret, as the other services have one" }}
+{{- end }}
+{{- if and (include "syncsleuth.consoleIsShared" $) (include "syncsleuth.hasConsole" $) (not (or .console.secret .env .volumes)) }}
+{{- fail "config.console needs console.secret: the Secret with its client secret and session key, or its shared secret" }}
+{{- end }}
 {{- range $rule := .watcher.readObjects.rules }}
 {{- range .resources }}
 {{- if contains "/" . }}

@@ -8,7 +8,7 @@ metadata:
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "syncsleuth.labels" $ | nindent 4 }}
 spec:
-  replicas: {{ .values.replicas | default 1 }}
+  replicas: {{ and .console (not .sharesConsole) | ternary 1 (.values.replicas | default 1) }}
   selector:
     matchLabels:
       {{- include "syncsleuth.selector" $ | nindent 6 }}
