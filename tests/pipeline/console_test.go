@@ -55,12 +55,12 @@ func TestTheConsoleWorksWithItsOwnNATSUserAndCanDoNoMore(t *testing.T) {
 	await("/findings/"+id, "", "#alerts")
 	await(await("/runs", "", `/runs/\w+`)[0], "", "maps")
 	await("/status", "", "hub")
-	await("Acknowledge", fmt.Sprintf(`{"finding": %q, "note": "looking into it"}`, id), "looking into it")
+	await("Acknowledge", fmt.Sprintf(`{"findingId": %q, "note": "looking into it"}`, id), "looking into it")
 	expectOneMessage(t, in.slack, "looking into it")
 	silence := await("CreateSilence", `{"matchers": ["rule=sync-loop"], "duration": "3600s", "reason": "known"}`,
 		`"id":\s*"(\w+)"`)[1]
 	await("ExpireSilence", fmt.Sprintf(`{"id": %q}`, silence), "")
-	await("ResendDeliveries", fmt.Sprintf(`{"finding": %q}`, id), "")
+	await("ResendDeliveries", fmt.Sprintf(`{"findingIds": [%q]}`, id), "")
 	assert.NotContains(t, server.Log(), "Violation")
 
 	conn, expectRefusal := connectWithRefusalCheck(t, func(opt nats.Option) *nats.Conn {
