@@ -115,7 +115,7 @@ func TestTheDemoFillsThePagesAndCallsNobody(t *testing.T) {
 		assert.Contains(t, page(path), want, path)
 	}
 	assert.NotContains(t, strings.ToLower(page("/status")), "silent")
-	require.Eventually(t, func() bool { return strings.Contains(page("/deliveries?state=all"), ">demo<") },
+	require.Eventually(t, func() bool { return strings.Contains(page("/deliveries?show=all"), ">demo<") },
 		time.Minute, 100*time.Millisecond)
 	assert.Zero(t, demo.stop())
 	assert.Zero(t, calls.Load())
