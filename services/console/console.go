@@ -82,7 +82,8 @@ func Run(ctx context.Context, opts Options) (err error) {
 		return err
 	}
 	x, err := index.Open(index.Options{
-		Bus: opts.Bus, Dir: opts.Dir, RecordedUntil: opts.RecordedUntil, Warnings: opts.Warnings,
+		Bus: opts.Bus, Dir: opts.Dir, Clusters: opts.Config.Current().Analyzer.Clusters,
+		RecordedUntil: opts.RecordedUntil, Warnings: opts.Warnings,
 	})
 	if err != nil {
 		return err

@@ -30,12 +30,14 @@ func addCommands(root *cobra.Command, g *globals) {
 		newConsoleCommand(g),
 	)
 	group("Ask the services", // through NATS
+		newAckCommand(g),
 		newSilenceCommand(g),
 		newDeliveriesCommand(g),
 		newFindingsCommand(g),
 		newExplainCommand(g),
 		newDeploysCommand(g),
 		newReportCommand(g),
+		newMCPCommand(g),
 	)
 	group("Set up",
 		newDoctorCommand(g),

@@ -29,7 +29,7 @@ func (g *globals) serveFlags(cmd *cobra.Command, byDefault bool) *consoleFlags {
 func (c *consoleFlags) serveRecorded(
 	cmd *cobra.Command, cfg *config.Config, events *recorded.Events, beside func(context.Context, *bus.Bus) error,
 ) error {
-	settings := config.Config{Console: cfg.Console, Notifier: config.Notifier{TraceURL: cfg.Notifier.TraceURL}}
+	settings := *cfg
 	if host, _, _ := net.SplitHostPort(c.listen); config.IsLoopback(host) {
 		// The file's address and sign-in are those of the installation's own console.
 		settings.Console = config.Console{ArgoCDURL: cfg.Console.ArgoCDURL}
