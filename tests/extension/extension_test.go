@@ -79,7 +79,8 @@ stringData: {secret: %s}`, secret))
 		"--enable-proxy-extension="+example.Configs.Params["server.enable.proxy.extension"]))
 
 	config := filepath.Join(t.TempDir(), "syncsleuth.yaml")
-	require.NoError(t, os.WriteFile(config, []byte("console: {url: 'https://syncsleuth.example.com', extension: {}}"), 0o600))
+	text = []byte("console: {url: 'https://syncsleuth.example.com', extension: {}}")
+	require.NoError(t, os.WriteFile(config, text, 0o600))
 	sleuth, err := testCluster.Run(cluster.Command{
 		Name: "syncsleuth", Path: binary, Env: []string{"SYNCSLEUTH_EXTENSION_SECRET=" + secret},
 		Args: []string{
@@ -95,7 +96,9 @@ stringData: {secret: %s}`, secret))
 	in.well = s.NewApp(cluster.AppSpec{Name: "well", Policy: cluster.Manual, Files: files})
 	in.well.Sync("ana", "{}")
 	// The API server refuses the key, and its message quotes it.
-	files = cluster.Files{"app/bad.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: bad}\ndata: {'" + markup + "': a}"}
+	files = cluster.Files{
+		"app/bad.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: bad}\ndata: {'" + markup + "': a}",
+	}
 	in.broken = s.NewApp(cluster.AppSpec{Name: "broken", Policy: cluster.Manual, Files: files})
 	in.broken.StartSync("ana", "{}")
 	in.broken.WaitFor("status.operationState.phase", "Failed")

@@ -55,11 +55,12 @@ function require(name) {
 	page := fmt.Sprintf(`<!doctype html><meta charset="utf-8"><base href="/">
 <div id="panel"></div><div id="tab"></div><div id="flyout"></div>
 <script src="react-%s.js"></script><script src="extension.js"></script>`, version)
-	for name, text := range map[string]string{"react-" + version + ".js": script.String() + string(host), version + ".html": page} {
+	script.Write(host)
+	for name, text := range map[string]string{"react-" + version + ".js": script.String(), version + ".html": page} {
 		require.NoError(t, os.WriteFile(filepath.Join(in.assets, name), []byte(text), 0o600))
 	}
-	write := exec.CommandContext(t.Context(), binary, "console", "extension", "--file", filepath.Join(in.assets, "extension.js"))
-	require.NoError(t, write.Run())
+	file := filepath.Join(in.assets, "extension.js")
+	require.NoError(t, exec.CommandContext(t.Context(), binary, "console", "extension", "--file", file).Run())
 	return in.argocd.ServerURL + "/" + version + ".html"
 }
 

@@ -179,7 +179,8 @@ func TestTheConsoleLeavesItsPodOnlyWhenItCanTellWhoIsAsking(t *testing.T) {
 }
 
 func TestOnlyTheNotifierGetsItsTokens(t *testing.T) {
-	tokens := write(t, "values.yaml", `notifier: {secretKeys: {TEAMS_URL: {name: teams, key: url}}, secretFiles: [github]}`)
+	tokens := write(t, "values.yaml",
+		`notifier: {secretKeys: {TEAMS_URL: {name: teams, key: url}}, secretFiles: [github]}`)
 	for _, workload := range ofKind(render(t, values("replicated"), "--values", tokens), "Deployment") {
 		c := workload.Spec.Template.Spec.Containers[0]
 		given := cluster.JSON(c)

@@ -79,7 +79,8 @@ type Grant struct {
 	Groups []string `yaml:"groups" json:"groups,omitempty"`
 	// Users lists verified email addresses, or the names that the proxy gives.
 	Users []string `yaml:"users" json:"users,omitempty"`
-	// Projects lists Argo CD projects, and may hold the wildcards * and ?. A lone * also grants what belongs to no project.
+	// Projects lists Argo CD projects, and may hold the wildcards * and ?. A lone * also grants what belongs to no
+	// project.
 	Projects []string `yaml:"projects" json:"projects"`
 }
 

@@ -58,7 +58,8 @@ func startInBackground(t *testing.T, args ...string) *background {
 func (b *background) await(pattern string) string {
 	b.t.Helper()
 	wanted := regexp.MustCompile(pattern)
-	require.Eventually(b.t, func() bool { return wanted.MatchString(b.String()) }, time.Minute, 20*time.Millisecond, "%s", b)
+	printed := func() bool { return wanted.MatchString(b.String()) }
+	require.Eventually(b.t, printed, time.Minute, 20*time.Millisecond, "%s", b)
 	return wanted.FindStringSubmatch(b.String())[1]
 }
 

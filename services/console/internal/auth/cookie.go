@@ -31,7 +31,7 @@ type cookies struct {
 
 // newCookies derives keys that are good for one origin and one purpose only.
 func newCookies(secret, purpose string, origin *url.URL) (cookies, error) {
-	keys, err := hkdf.Key(sha256.New, []byte(secret), nil, strings.Join([]string{cookieFormat, purpose, origin.Host}, "\n"), 64)
+	keys, err := hkdf.Key(sha256.New, []byte(secret), nil, cookieFormat+"\n"+purpose+"\n"+origin.Host, 64)
 	if err != nil {
 		return cookies{}, err
 	}

@@ -76,7 +76,8 @@ func (m *oidcMethod) cookies() (cookies, error) {
 
 func (m *oidcMethod) identify(r *http.Request) (identity, error) {
 	if token, ok := bearerToken(r); ok {
-		who, _, err := m.provider.verify(r.Context(), token, append([]string{m.provider.ClientID}, m.provider.Audiences...)...)
+		audiences := append([]string{m.provider.ClientID}, m.provider.Audiences...)
+		who, _, err := m.provider.verify(r.Context(), token, audiences...)
 		return who, err
 	}
 	jar, err := m.cookies()

@@ -2,7 +2,6 @@ package auth
 
 import (
 	"crypto/rand"
-	"fmt"
 	"maps"
 	"net"
 	"net/http"
@@ -62,7 +61,7 @@ func TestSigningInLeadsBackToThePageWithThePersonsProjects(t *testing.T) {
 		"bo@example.com sees []":               member("interns"),
 		"bo@example.com sees [*]":              member(append(many, "platform")...),
 		"kim@example.com sees [shop]":          {Subject: "2", Email: "kim@example.com", EmailVerified: true},
-		"kim@example.com sees []":              {Subject: "3", Email: "kim@example.com", PreferredUsername: "kim@example.com"},
+		"kim@example.com sees []":              {Subject: "kim@example.com", Email: "kim@example.com"},
 	} {
 		provider.QueueUser(user)
 		assert.Equal(t, "200 "+want+" at /findings/a?q=b", newBrowser(t).get(s.URL+"/findings/a?q=b"))
@@ -183,5 +182,5 @@ func TestAProviderThatIsDownIsTriedAgain(t *testing.T) {
 func TestCookiesOverHTTPSAreSecureAndForOneHost(t *testing.T) {
 	jar, err := newCookies(longSecret, "test", &url.URL{Scheme: "https", Host: "syncsleuth.example.com"})
 	require.NoError(t, err)
-	assert.Equal(t, "__Host-syncsleuth-session=; Path=/; HttpOnly; Secure; SameSite=Lax", fmt.Sprint(jar.cookie("session")))
+	assert.Equal(t, "__Host-syncsleuth-session=; Path=/; HttpOnly; Secure; SameSite=Lax", jar.cookie("session").String())
 }

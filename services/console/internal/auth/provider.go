@@ -72,7 +72,7 @@ func providerClient(caFile string) (*http.Client, error) {
 }
 
 // verify checks an ID token's signature, issuer and end, and that it is meant for one of the audiences.
-func (p *provider) verify(ctx context.Context, raw string, audiences ...string) (who identity, nonce string, err error) {
+func (p *provider) verify(ctx context.Context, raw string, audiences ...string) (who identity, nonce string, _ error) {
 	found, err := p.discover(ctx)
 	if err != nil {
 		return identity{}, "", err
