@@ -2,12 +2,14 @@
 //
 // A fixed GOGC is wrong for a service twice. While it is quiet, which is most of the time, it holds twice its live heap
 // to save collections that would cost next to nothing. While it is busy with a small heap, it collects several times a
-// second, and each collection delays the events that arrive during it.
+// second, and each collection delays the events that arrive during it. And when a burst such as a first list is over,
+// Go keeps its garbage until the next collection, which a quiet process starts only after two minutes.
 package gctuner
 
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -35,7 +37,7 @@ func Run(ctx context.Context) {
 	}
 	defer debug.SetGCPercent(defaultPercent)
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
-	var allocated uint64
+	var allocated, allocatedAtLastRelease uint64
 	for current := defaultPercent; ctxtime.Sleep(ctx, interval); {
 		metrics.Read(samples)
 		total, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
@@ -43,8 +45,19 @@ func Run(ctx context.Context) {
 		if next != current {
 			debug.SetGCPercent(next)
 		}
+		// The second condition keeps the cost below that of the collections that the allocations cause anyway.
+		if next == minPercent && total-allocatedAtLastRelease > max(live, minHeap) {
+			release()
+			allocatedAtLastRelease = total
+		}
 		allocated, current = total, next
 	}
+}
+
+// release returns the garbage to the system. It takes two collections to empty a sync.Pool.
+func release() {
+	runtime.GC()
+	debug.FreeOSMemory()
 }
 
 // nextPercent returns GOGC for a process that has allocated that many bytes in the last interval. It rises at once and

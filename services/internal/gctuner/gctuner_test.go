@@ -2,6 +2,7 @@ package gctuner
 
 import (
 	"context"
+	"runtime"
 	"runtime/metrics"
 	"testing"
 	"testing/synctest"
@@ -29,12 +30,35 @@ func TestTheHeapGrowsWithTheRateOfAllocation(t *testing.T) {
 	}
 }
 
+func read(metric string) uint64 {
+	samples := []metrics.Sample{{Name: metric}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64()
+}
+
+var burst []byte
+
+func TestTheGarbageOfABurstIsReleasedOnce(t *testing.T) {
+	t.Setenv("GOGC", "")
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		go Run(ctx)
+		burst = make([]byte, 64<<20)
+		runtime.GC()
+		held := uint64(len(burst))
+		burst = nil
+		time.Sleep(time.Minute)
+		assert.Less(t, read("/memory/classes/heap/objects:bytes")+read("/memory/classes/heap/free:bytes"), held/4)
+
+		forced := read("/gc/cycles/forced:gc-cycles")
+		time.Sleep(time.Hour)
+		assert.Equal(t, forced, read("/gc/cycles/forced:gc-cycles"))
+	})
+}
+
 func TestTheVariableGOGCWins(t *testing.T) {
-	percent := func() uint64 {
-		samples := []metrics.Sample{{Name: "/gc/gogc:percent"}}
-		metrics.Read(samples)
-		return samples[0].Value.Uint64()
-	}
+	percent := func() uint64 { return read("/gc/gogc:percent") }
 	afterAQuietMinute := func(variable string) (reached uint64) {
 		t.Setenv("GOGC", variable)
 		synctest.Test(t, func(t *testing.T) {

@@ -19,6 +19,7 @@ func TestAnErrorKeepsItsReasonAndLosesWhatItQuotes(t *testing.T) {
 		clean := redact.Message(e.Text)
 		assert.NotContains(t, clean, redacttest.Marker)
 		assert.Equal(t, clean, redact.Message(clean))
+		assert.Equal(t, clean, redact.Message(e.Text), "an error that comes again is cleaned again")
 		for _, phrase := range e.Keep {
 			assert.Contains(t, clean, phrase)
 		}
