@@ -16,19 +16,24 @@ linters:
           deny:
             - &analyzer {pkg: github.com/syncsleuth/syncsleuth/services/analyzer, desc: services share nothing but NATS}
             - &notifier {pkg: github.com/syncsleuth/syncsleuth/services/notifier, desc: services share nothing but NATS}
+            - &console {pkg: github.com/syncsleuth/syncsleuth/services/console, desc: services share nothing but NATS}
             - &commands {pkg: github.com/syncsleuth/syncsleuth/services/syncsleuth, desc: nothing imports the commands}
         analyzer:
           files: ["**/services/analyzer/**"]
           deny:
             - &watcher {pkg: github.com/syncsleuth/syncsleuth/services/watcher, desc: services share nothing but NATS}
             - *notifier
+            - *console
             - *commands
         notifier:
           files: ["**/services/notifier/**"]
-          deny: [*watcher, *analyzer, *commands]
+          deny: [*watcher, *analyzer, *console, *commands]
+        console:
+          files: ["**/services/console/**"]
+          deny: [*watcher, *analyzer, *notifier, *commands]
         shared:
           files: ["**/services/internal/**", "!$test"]
-          deny: [*watcher, *analyzer, *notifier, *commands]
+          deny: [*watcher, *analyzer, *notifier, *console, *commands]
         public:
           files: ["**/pkg/**", "!$test"]
           deny:

@@ -7,8 +7,8 @@ SHELL := bash
 # that each module stands alone, as `go install` needs.
 BUF := GOWORK=off go tool -modfile=$(CURDIR)/tools/buf/go.mod buf
 LINT := GOWORK=off go tool -modfile=$(CURDIR)/tools/lint/go.mod golangci-lint
+TEMPL := GOWORK=off go tool -modfile=$(CURDIR)/tools/templ/go.mod templ
 BASELINE := proto/released.binpb
-DEMOS := image-missing-argocd3 test-jobs-pruned-argocd2
 
 # $(call tagged,TAG) lists the packages that have tests behind a build tag.
 tagged = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build $(1)( |$$)' ./pkg ./services ./tests)))
@@ -20,12 +20,8 @@ help: ## List the targets
 build: ## Build bin/syncsleuth
 	go build -o bin/syncsleuth ./services/syncsleuth
 
-# The empty environment keeps the demo away from any Slack workspace or NATS server that the shell is set up for.
-demo: build ## Take a failed deploy and a pruned test through the three services, and print the findings
-	@$(scratch) && for demo in $(DEMOS); do \
-		env -i TERM="$${TERM-}" NO_COLOR="$${NO_COLOR-}" bin/syncsleuth run --nats-listen 127.0.0.1:0 --log-level warn \
-			--recording "testdata/recordings/$$demo/watch.jsonl.gz" --data-dir "$$tmp/$$demo"; \
-	done
+demo: build ## Print the findings of real recordings, and serve the console until Ctrl-C
+	bin/syncsleuth demo
 
 test: ## Run the tests that need nothing but Go
 	go test ./... ./tests/...
@@ -37,14 +33,15 @@ lint: ## Check the contract and the Go code
 	$(LINT) run
 	cd tests && $(LINT) run
 
-generate: ## Write pkg/api, the schema, the rules' pages and deploy/manifests anew (needs helm)
+generate: ## Write pkg/api, the templates' code, the schema, the rules' pages and deploy/manifests anew (needs helm)
 	$(BUF) generate
 	go generate ./...
 	deploy/render.sh deploy/manifests
 
-fresh: ## Fail if pkg/api or deploy/manifests is stale (needs helm); `make test` checks the rest
+fresh: ## Fail if pkg/api, the templates' code or deploy/manifests is stale (needs helm); `make test` checks the rest
 	@$(scratch) && $(BUF) generate --output "$$tmp" && deploy/render.sh "$$tmp/manifests" && \
-		diff -ru pkg/api "$$tmp/pkg/api" && diff -ru deploy/manifests "$$tmp/manifests" || \
+		diff -ru pkg/api "$$tmp/pkg/api" && diff -ru deploy/manifests "$$tmp/manifests" && \
+		(cd services/console/internal/pages && $(TEMPL) generate -check -log-level warn) || \
 		{ echo 'Generated files are stale, or could not be made. Run: make generate' >&2; exit 1; }
 
 baseline: ## Freeze the contract as it stands; do this at each release
