@@ -54,9 +54,6 @@ func (r *reporter) writeComment(ctx context.Context, h *host, c *commit) (again 
 		if err = r.putComment(ctx, h, c, &record, body); err != nil {
 			return again, err
 		}
-		if record.ID == 0 {
-			return r.Clock.Now(), nil
-		}
 		record.edits.wrote(r.Clock.Now())
 	}
 	record.Digest = digest
@@ -83,11 +80,8 @@ func (r *reporter) putComment(ctx context.Context, h *host, c *commit, record *c
 	switch {
 	case adding && err != nil:
 		record.Attempted = r.Clock.Now()
-	case code == http.StatusNotFound:
-		// Someone has deleted it.
-		record.ID, err = 0, nil
-	case code == http.StatusForbidden:
-		// It may be another account's by now. The next attempt looks for this one's.
+	case code == http.StatusNotFound || code == http.StatusForbidden:
+		// Someone has deleted it, or the token is another account's by now. The next attempt looks for it again.
 		record.ID = 0
 	}
 	r.keepComment(key, *record)

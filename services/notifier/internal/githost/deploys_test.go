@@ -167,13 +167,15 @@ func TestStories(t *testing.T) {
 		"a rollback is reported on the commit that it returns to": {func(w *world) {
 			w.begin("shop", 3, 1).comesUp()
 		}, map[int][]string{1: {"shop success"}}},
-		"a render error is put on the first commit that changed the Application": {func(w *world) {
+		"a render error is put on the one commit that changed the Application": {func(w *world) {
+			w.host.AddCommit(repo, githosttest.Commit{SHA: sha(3), Parent: sha(2), Files: []string{"README.md"}})
 			renderError(w, event.FindingOpened, 0)
 			w.settle()
 			assert.Equal(w, []string{"shop failure"}, w.states(1))
 			renderError(w, event.FindingResolved, v1.Resolution_RESOLUTION_FIXED)
 		}, map[int][]string{1: {"shop error", "renders again"}}},
-		"but not on one that was deployed": {func(w *world) {
+		"but not on either of two": {func(w *world) { renderError(w, event.FindingOpened, 0) }, nil},
+		"nor on one that was deployed": {func(w *world) {
 			w.begin("shop", 0, 1)
 			renderError(w, event.FindingOpened, 0)
 		}, map[int][]string{1: {"shop pending"}, 3: {"shop failure", "does not render"}}},

@@ -70,6 +70,10 @@ func (r *reporter) addRenderError(f *v1.Finding, s *v1.SourceRevision, repo repo
 		len(f.GetApplications()) != 1 || lastHealthy == "" || !refName.MatchString(ref) {
 		return
 	}
+	// Any commit at all would pass for a change to a source without a directory, though another source is at fault.
+	if pathsOf(s.GetPath()) == nil && len(f.GetSources()) > 1 {
+		return
+	}
 	app := applicationOf(f.GetApplications()[0])
 	key := entryKey(repo, f.GetId()+" "+s.GetPath(), app)
 	if r.entries[key] != nil {

@@ -93,11 +93,6 @@ func (s *search) run(ctx context.Context, e *entry) (head, culprit string, err e
 	if len(line) == 0 || isDeploy && len(line) == 1 && !e.Unproven {
 		return "", "", err
 	}
-	head = line[0].sha
-	if !isDeploy {
-		// Had the first change rendered, it would have been deployed.
-		slices.Reverse(line)
-	}
 	for _, a := range line {
 		if !a.listed && e.Paths != nil {
 			if a.files, a.complete, err = s.host.client.Files(ctx, e.Repository.Path, a.sha); err != nil {
@@ -105,14 +100,17 @@ func (s *search) run(ctx context.Context, e *entry) (head, culprit string, err e
 			}
 			a.listed = true
 		}
-		if e.Paths == nil || a.touches(e.Paths) {
-			return head, a.sha, nil
-		}
-		if !a.complete {
-			break
+		switch touches := e.Paths == nil || a.touches(e.Paths); {
+		case touches && isDeploy:
+			return line[0].sha, a.sha, nil
+		case touches && culprit == "":
+			culprit = a.sha
+		case touches || !a.complete:
+			// Of two changes, either may be the one that does not render.
+			return "", "", nil
 		}
 	}
-	return "", "", nil
+	return line[0].sha, culprit, nil
 }
 
 // between returns the commits from an entry's revision back to its previous one, without that, along first parents. It

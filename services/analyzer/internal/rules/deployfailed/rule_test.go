@@ -105,8 +105,9 @@ func TestAFindingNamesTheRevisionsAndOnlyTheFailingWorkloads(t *testing.T) {
 	assert.Equal(t, "shop-api and worker in shop have not come up at bbbbbbb: the image api:2.7 does not exist",
 		f.GetSummary())
 	assert.Len(t, f.GetAffected(), 2)
-	want := &v1.SourceRevision{Repository: "https://git.example.com/shop.git", Path: "apps/shop",
-		Revision: bad, LastHealthyRevision: good}
+	want := &v1.SourceRevision{
+		Repository: "https://git.example.com/shop.git", Path: "apps/shop", Revision: bad, LastHealthyRevision: good,
+	}
 	assert.True(t, proto.Equal(want, f.GetSources()[0]), f.GetSources())
 	assert.Contains(t, Text(f), "synced bbbbbbb, which in Deployment tests/shop-api changed the image from api:2.6 to "+
 		"api:2.7 and the variable TOKEN. It was last healthy at aaaaaaa")
