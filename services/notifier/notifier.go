@@ -8,6 +8,8 @@
 //	delivery   holds each destination's queue, and applies the silences
 //	notify     plans messages, and paces and retries the requests
 //	senders    make the requests, by the contract in send and with the words in wording
+//
+// Beside them, githost reports deploys on their commits and pull requests.
 package notifier
 
 import (
@@ -166,6 +168,13 @@ func (n *notifier) lead(ctx context.Context) error {
 		// If this fails, a standby takes over when the lease expires.
 		_ = held.Release(releasing)
 	}()
+
+	// Input that ends is a recording, whose deploys are long over.
+	if n.Drain == nil {
+		var reporter sync.WaitGroup
+		defer reporter.Wait()
+		defer start(ctx, &reporter, func(ctx context.Context) { n.reportToGitHosts(ctx, held) })()
+	}
 
 	n.reload(ctx)
 	for {

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"slices"
 
 	"github.com/syncsleuth/syncsleuth/services/notifier"
 )
@@ -11,7 +12,7 @@ func (ch *checker) checkNotifications(ctx context.Context) (checks []Check) {
 	if err != nil {
 		return []Check{{Status: Failure, Text: capitalize(err)}}
 	}
-	for _, r := range results {
+	for _, r := range slices.Concat(results, notifier.CheckGitHosts(ctx, ch.Config.Notifier.Git)) {
 		if r.Err != nil {
 			checks = append(checks, Check{Status: Failure, Text: r.Subject + ": " + r.Err.Error()})
 		} else {
