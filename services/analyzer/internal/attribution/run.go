@@ -7,6 +7,8 @@ import (
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/clock"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/state"
+	"github.com/syncsleuth/syncsleuth/services/internal/engines/job"
+	"github.com/syncsleuth/syncsleuth/services/internal/observe"
 )
 
 const (
@@ -63,6 +65,13 @@ func (s *search) blameRun(run *state.Run, object *state.Object, at time.Time) Bl
 	}
 	if !blame.known() {
 		blame = s.blameOwners(object, at)
+	}
+	if rollout := job.AnalysedRollout(object.Object); !blame.known() && rollout != "" {
+		// The chain of owners ends at the AnalysisRun, which no watcher reads.
+		blame = s.blameParent(&v1.ObjectRef{
+			Cluster: ref.GetCluster(), Group: observe.Rollouts.Group, Kind: observe.Rollouts.Kind,
+			Namespace: ref.GetNamespace(), Name: rollout,
+		}, at)
 	}
 	if !blame.known() {
 		blame = s.blameParent(state.NamespaceOf(ref), at)

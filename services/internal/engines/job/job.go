@@ -123,8 +123,13 @@ func (r *Reader) Read(in *observe.Input) (*Object, error) {
 		restarts:     spec.Template.Spec.Restart == "OnFailure",
 		status:       object.Status,
 	}
-	if owner := in.Meta.Owner(); owner != nil && (owner.Kind == "CronJob" || owner.Kind == "ScaledJob") {
-		r.workflow = owner.Name
+	if owner := in.Meta.Owner(); owner != nil {
+		switch owner.Kind {
+		case "CronJob", "ScaledJob":
+			r.workflow = owner.Name
+		case analysisRunKind:
+			r.workflow = analysisWorkflow(owner.Name, in.Meta.Name)
+		}
 	}
 	if spec.Completions != nil {
 		r.completions = *spec.Completions

@@ -12,6 +12,8 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/rule/wording"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/rules/runfailed"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/state"
+	"github.com/syncsleuth/syncsleuth/services/internal/engines/job"
+	"github.com/syncsleuth/syncsleuth/services/internal/observe"
 )
 
 //go:embed help.md
@@ -64,6 +66,9 @@ func check(c *rule.Context) {
 	}
 	reported := map[state.Subject]bool{}
 	for _, rollout := range append(rollouts, c.State.WorkloadRestarts[namespace]...) {
+		if analyses(c.State.ObjectOf(run), rollout.Workload) {
+			continue
+		}
 		if app := state.ApplicationOf(rollout.App); !reported[app] && during(run, rollout) && replacedPods(c.State, rollout) {
 			reported[app] = true
 			c.Report(newReport(c, run, rollout, slices.Contains(targets, app)))
@@ -82,6 +87,12 @@ func couldBeDisturbed(c *rule.Context, run *state.Run) bool {
 	}
 	object := c.State.ObjectOf(run)
 	return object == nil || object.GetHook() == ""
+}
+
+// analyses reports whether the run is an analysis of that Argo Rollout, which is meant to run while its pods change.
+func analyses(run *state.Object, workload *v1.ObjectRef) bool {
+	return run != nil && workload.GetKind() == observe.Rollouts.Kind &&
+		workload.GetNamespace() == run.GetRef().GetNamespace() && workload.GetName() == job.AnalysedRollout(run.Object)
 }
 
 func span(sync *state.Sync) (from, to time.Time) {

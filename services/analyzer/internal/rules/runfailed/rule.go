@@ -87,7 +87,7 @@ func checkEnded(c *rule.Context, run *state.Run, cause v1.FailureCause) {
 	c.Watch(blame.Dependencies...)
 	at := rule.RunEndedAt(run)
 	switch {
-	case blame.Mechanism != "":
+	case blame.Mechanism != "", deleted && analysisEnded(c.State.ObjectOf(run), blame.Audit):
 		return
 	case deleted:
 		cause, at = v1.FailureCause_FAILURE_CAUSE_DELETED, rule.RunDeletedAt(run, c.State.ObjectOf(run))
