@@ -13,15 +13,23 @@ debian_programs() {
 	"${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
 }
 
+# conda_environment PREFIX PACKAGE... installs the packages there, unless they are what it already holds.
+conda_environment() {
+	local prefix=$1
+	shift
+	[[ $(cat "$prefix/wanted" 2>/dev/null) != "$*" ]] || return 0
+	rm -rf "$prefix"
+	micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+	echo "$*" >"$prefix/wanted"
+}
+
+# The test cluster builds the programs that KUBEBUILDER_ASSETS lacks. It builds etcd, since conda-forge's is too old.
 conda_programs() {
-	local wanted=(actionlint=1.7.12 docker-compose=5.5.1 goreleaser=2.11.2 kubernetes-helm=4.2.0 prometheus=2.34.0 shellcheck)
-	local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/syncsleuth/programs
-	if [[ $(cat "$prefix/wanted" 2>/dev/null) != "${wanted[*]}" ]]; then
-		rm -rf "$prefix"
-		micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${wanted[@]}"
-		echo "${wanted[*]}" >"$prefix/wanted"
-	fi
-	export PATH=$prefix/bin:$PATH
+	local cache=${XDG_CACHE_HOME:-$HOME/.cache}/syncsleuth
+	conda_environment "$cache/programs" \
+		actionlint=1.7.12 docker-compose=5.5.1 goreleaser=2.11.2 kubernetes-helm=4.2.0 prometheus=2.34.0 shellcheck
+	conda_environment "$cache/control-plane" kubernetes-server=1.34.3 kubernetes-client=1.34.3
+	export PATH=$cache/programs/bin:$cache/control-plane/bin:$PATH KUBEBUILDER_ASSETS=$cache/control-plane/bin
 }
 
 # The browser tests load axe-core, an accessibility check, into each page. Argo CD's panel is tested with its Reacts.
