@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [bench, chaos, e2e]
+  build-tags: [bench, chaos, e2e, engines]
   timeout: 30m
 
 linters:

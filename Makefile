@@ -1,7 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
-.PHONY: help build demo test lint generate fresh baseline e2e chaos chaos-short bench clean
+.PHONY: help build demo test lint generate fresh baseline e2e e2e-engines chaos chaos-short bench clean
 
 # The tools are modules of their own, and -modfile does not work in a workspace. Linting without go.work also proves
 # that each module stands alone, as `go install` needs.
@@ -9,6 +9,11 @@ BUF := GOWORK=off go tool -modfile=$(CURDIR)/tools/buf/go.mod buf
 LINT := GOWORK=off go tool -modfile=$(CURDIR)/tools/lint/go.mod golangci-lint
 TEMPL := GOWORK=off go tool -modfile=$(CURDIR)/tools/templ/go.mod templ
 BASELINE := proto/released.binpb
+
+# `make e2e ARGOCD=2.14` runs the test cluster with that release of Argo CD.
+ifdef ARGOCD
+export TESTCLUSTER_ARGOCD := $(ARGOCD)
+endif
 
 # $(call tagged,TAG) lists the packages that have tests behind a build tag.
 tagged = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build $(1)( |$$)' ./pkg ./services ./tests)))
@@ -29,7 +34,7 @@ test: ## Run the tests that need nothing but Go
 lint: ## Check the contract and the Go code
 	$(BUF) lint
 	$(BUF) breaking --against $(BASELINE)
-	go vet -tags bench,chaos,e2e ./... ./tests/...
+	go vet -tags bench,chaos,e2e,engines ./... ./tests/...
 	$(LINT) run
 	cd tests && $(LINT) run
 
@@ -50,6 +55,10 @@ baseline: ## Freeze the contract as it stands; do this at each release
 e2e: ## Run the suites that need a real cluster or other programs (see docs/testing.md)
 	go run ./tests/cluster/cmd/testcluster -build
 	go test -tags e2e -count 1 -p 1 -timeout 40m $(call tagged,e2e)
+
+e2e-engines: ## Run the real controllers of Tekton, Argo Workflows and Argo Rollouts beside Argo CD
+	go run ./tests/cluster/cmd/testcluster -build -engine all
+	go test -tags engines -count 1 -timeout 40m $(call tagged,engines)
 
 chaos: ## Run the long fault suite
 	go test -tags chaos -count 1 -p 1 -timeout 120m -v $(call tagged,chaos)
