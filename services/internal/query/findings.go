@@ -41,7 +41,13 @@ func (s streams) findings(ctx context.Context, wanted *sieve, since time.Time) (
 	if err := readOpen(ctx, s.bus, wanted, keep); err != nil {
 		return nil, fmt.Errorf("read the open findings: %w", err)
 	}
-	if err := s.scan(ctx, bus.Position{Stream: event.FindingsStream, Since: since}, time.Time{}, wanted, keep); err != nil {
+	names, from := len(wanted.names), bus.Position{Stream: event.FindingsStream, Since: since}
+	err := s.scan(ctx, from, time.Time{}, wanted, keep)
+	if err == nil && len(wanted.names) != names {
+		// An event may be a repeat, which was stored after a later one that the sieve held back.
+		err = s.scan(ctx, from, time.Time{}, wanted, keep)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return slices.SortedFunc(maps.Values(last), CompareFindings), nil

@@ -105,7 +105,7 @@ func newSieve(topics []Topic) *sieve {
 
 func (s *sieve) add(name string) {
 	switch {
-	case s.names == nil || slices.ContainsFunc(s.names, func(known []byte) bool { return string(known) == name }):
+	case s.passes([]byte(name)):
 	case len(s.names) == maxSieveNames || !plainName.MatchString(name):
 		s.names = nil
 	default:

@@ -168,6 +168,12 @@ func (v *viewer) trackers(e event.Event, o *v1.Object) (apps []*application) {
 	m := v.x.memory
 	m.RLock()
 	defer m.RUnlock()
+	if w, _ := e.Data.(*v1.Workload); w.GetReadThrough() != nil {
+		key := keyOfRef(e, w.GetReadThrough())
+		return slices.DeleteFunc(slices.Clone(m.byName[key.Name]), func(app *application) bool {
+			return app.partition != e.Partition || app.key != key
+		})
+	}
 	if v.instances == nil {
 		v.instances = map[string]*query.Instances{}
 	}
@@ -187,20 +193,15 @@ func (v *viewer) trackers(e event.Event, o *v1.Object) (apps []*application) {
 	return apps
 }
 
-// seesTarget reports whether an entry of a run's targets names Applications that are seen, and no others.
-func (v *viewer) seesTarget(e event.Event, target string) (seen bool) {
+// seesTarget reports whether an entry of a run's targets names an Application that is seen.
+func (v *viewer) seesTarget(e event.Event, target string) bool {
 	kind, name, _ := strings.Cut(target, "/")
 	key, m := query.ParseApplication(name), v.x.memory
 	m.RLock()
 	defer m.RUnlock()
-	for _, app := range m.byName[key.Name] {
-		if app.partition == e.Partition && key.Selects(app.key) {
-			if seen = v.access.SeesApplication(app.project, app.key); !seen {
-				return false
-			}
-		}
-	}
-	return seen && strings.EqualFold(kind, "application")
+	return strings.EqualFold(kind, "application") && slices.ContainsFunc(m.byName[key.Name], func(app *application) bool {
+		return app.partition == e.Partition && key.Selects(app.key) && v.access.SeesApplication(app.project, app.key)
+	})
 }
 
 // mayBeMatched is false if a matcher names only projects that are hidden.
