@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"github.com/syncsleuth/syncsleuth/pkg/event"
 )
 
 const secondsPerDay = 24 * 60 * 60
@@ -51,16 +49,9 @@ func NewDeployCounters() *DeployCounters {
 	return &DeployCounters{projects: map[string]map[dayNumber]*daySums{}, incidents: map[uint64][]datedFailure{}}
 }
 
-// Add counts the last event of a deploy.
-func (c *DeployCounters) Add(e event.Event) { c.change(e, 1) }
-
-// Remove undoes Add.
-func (c *DeployCounters) Remove(e event.Event) { c.change(e, -1) }
-
-// change adds a deploy if sign is 1, and removes it if sign is -1.
-func (c *DeployCounters) change(e event.Event, sign int) {
-	d := e.Deploy()
-	project, day := d.GetApplication().GetProject(), dayOf(d.GetStartedAt().AsTime())
+// Change adds the last state of a deploy if sign is 1, and removes it if sign is -1.
+func (c *DeployCounters) Change(d *DeploySummary, sign int) {
+	project, day := d.Project, dayOf(d.Started)
 	days := c.projects[project]
 	if days == nil {
 		days = map[dayNumber]*daySums{}
@@ -68,13 +59,14 @@ func (c *DeployCounters) change(e event.Event, sign int) {
 	}
 	sums := entry(days, day)
 	sums.outcomes.add(d, sign)
-	if duration, known := timeToHealthy(d); known {
-		sums.durations = changeSorted(sums.durations, duration, sign)
+	if d.HasDuration {
+		sums.durations = changeSorted(sums.durations, d.ToHealthy, sign)
 	}
 	if failedFor, failed := causeOf(d); failed {
 		sums.changeCause(failedFor, sign)
 	}
-	if f, ok := failureOf(e); ok {
+	if d.InIncident {
+		f := failureOf(d)
 		failures := c.incidents[f.incident]
 		countIncident(days, f, failures, -1)
 		failures = changeList(failures, datedFailure{f.failed, day}, sign)

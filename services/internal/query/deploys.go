@@ -39,13 +39,14 @@ func ParseApplication(text string) ApplicationKey {
 }
 
 // Matches reports whether the filter selects the event of a deploy.
-func (f DeployFilter) Matches(e event.Event) bool {
-	d := e.Deploy()
-	started := d.GetStartedAt().AsTime()
-	return !started.Before(f.Since) && (f.Until.IsZero() || started.Before(f.Until)) &&
-		allows(f.Partition, e.Partition) && allows(f.Project, d.GetApplication().GetProject()) &&
-		(f.Application == "" || ParseApplication(f.Application).Selects(KeyOf(d.GetApplication()))) &&
-		(f.Outcome == "" || f.Outcome == event.OutcomeName(d.GetOutcome()))
+func (f DeployFilter) Matches(e event.Event) bool { return f.Selects(new(SummarizeDeploy(e))) }
+
+// Selects is Matches for a summary.
+func (f DeployFilter) Selects(d *DeploySummary) bool {
+	return !d.Started.Before(f.Since) && (f.Until.IsZero() || d.Started.Before(f.Until)) &&
+		allows(f.Partition, d.Partition) && allows(f.Project, d.Project) &&
+		(f.Application == "" || ParseApplication(f.Application).Selects(d.Application)) &&
+		(f.Outcome == "" || f.Outcome == event.OutcomeName(d.Outcome))
 }
 
 // allows reports whether a field of a filter is empty, or has the value.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 )
 
@@ -79,7 +78,7 @@ func NewReport(ctx context.Context, b *bus.Bus, filter DeployFilter, by GroupBy)
 	}
 	reporter := NewReporter(by)
 	for _, e := range events {
-		reporter.Add(e)
+		reporter.Add(new(SummarizeDeploy(e)))
 	}
 	return reporter.Report(filter, StoredPeriod(stream, time.Now())), nil
 }
@@ -98,12 +97,11 @@ func StoredPeriod(stream *jetstream.StreamInfo, now time.Time) Period {
 	return Period{from, now}
 }
 
-func groupOf(e event.Event, by GroupBy) ReportGroup {
-	app := e.Deploy().GetApplication()
-	group := ReportGroup{Project: app.GetProject()}
+func groupOf(d *DeploySummary, by GroupBy) ReportGroup {
+	group := ReportGroup{Project: d.Project}
 	if by == ByApplication {
-		group.Application, group.Namespace = app.GetName(), app.GetNamespace()
-		group.Cluster, group.Partition = e.Cluster, e.Partition
+		group.Application, group.Namespace = d.Application.Name, d.Application.Namespace
+		group.Cluster, group.Partition = d.Cluster, d.Partition
 	}
 	return group
 }

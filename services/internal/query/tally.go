@@ -8,14 +8,13 @@ import (
 	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
-	"github.com/syncsleuth/syncsleuth/pkg/event"
 )
 
 // outcomes counts deploys by their v1.DeployOutcome. Those in progress are at index 0.
 type outcomes [4]int
 
-func (o *outcomes) add(d *v1.Deploy, count int) {
-	if outcome := int(d.GetOutcome()); outcome > 0 && outcome < len(o) {
+func (o *outcomes) add(d *DeploySummary, count int) {
+	if outcome := int(d.Outcome); outcome > 0 && outcome < len(o) {
 		o[outcome] += count
 	} else {
 		o[0] += count
@@ -31,29 +30,20 @@ type failure struct {
 
 var incidentSeed = maphash.MakeSeed()
 
-// failureOf is not ok for a deploy that did not fail, or whose Application was deleted before it recovered.
-func failureOf(e event.Event) (f failure, ok bool) {
-	d := e.Deploy().GetFailure()
-	if d == nil || e.Deploy().GetApplicationDeleted() {
-		return f, false
-	}
-	f.failed = d.GetFailedAt().AsTime().UnixNano()
-	if d.GetRecoveredAt() != nil {
-		f.recovered = d.GetRecoveredAt().AsTime().UnixNano()
-	}
+// failureOf takes a deploy that is in an incident.
+func failureOf(d *DeploySummary) failure {
 	type incident struct {
 		application ReportGroup
 		recovered   int64
 	}
-	f.incident = maphash.Comparable(incidentSeed, incident{groupOf(e, ByApplication), f.recovered})
-	return f, true
+	key := incident{groupOf(d, ByApplication), d.Recovered}
+	return failure{maphash.Comparable(incidentSeed, key), d.Failed, d.Recovered}
 }
 
 type cause struct{ rule, cause string }
 
-func causeOf(d *v1.Deploy) (_ cause, failed bool) {
-	return cause{d.GetFailure().GetRule(), d.GetFailure().GetCause()},
-		d.GetOutcome() == v1.DeployOutcome_DEPLOY_OUTCOME_FAILED
+func causeOf(d *DeploySummary) (_ cause, failed bool) {
+	return cause{d.Rule, d.Cause}, d.Outcome == v1.DeployOutcome_DEPLOY_OUTCOME_FAILED
 }
 
 // tally collects the figures of some deploys, one by one or a day at a time.
@@ -65,19 +55,14 @@ type tally struct {
 	incidents map[uint64]failure
 }
 
-func (t *tally) add(e event.Event) {
-	t.outcomes.add(e.Deploy(), 1)
-	if duration, known := timeToHealthy(e.Deploy()); known {
-		t.durations.loose = append(t.durations.loose, duration)
+func (t *tally) add(d *DeploySummary) {
+	t.outcomes.add(d, 1)
+	if d.HasDuration {
+		t.durations.loose = append(t.durations.loose, d.ToHealthy)
 	}
-	if f, ok := failureOf(e); ok {
-		t.addFailure(f)
+	if d.InIncident {
+		t.addFailure(failureOf(d))
 	}
-}
-
-func timeToHealthy(d *v1.Deploy) (_ time.Duration, known bool) {
-	duration, known := event.TimeToHealthy(d)
-	return duration, known && d.GetOutcome() == v1.DeployOutcome_DEPLOY_OUTCOME_HEALTHY
 }
 
 func (t *tally) addFailure(f failure) {
@@ -135,12 +120,11 @@ func NewTrendReporter() *Reporter {
 	return r
 }
 
-// Add takes the last event of a deploy.
-func (r *Reporter) Add(e event.Event) {
-	started := e.Deploy().GetStartedAt().AsTime()
-	r.oldest = earliest(r.oldest, started)
-	r.each(groupOf(e, r.by), dayOf(started), func(t *tally) { t.add(e) })
-	if c, failed := causeOf(e.Deploy()); failed && r.causes != nil {
+// Add takes the last state of a deploy.
+func (r *Reporter) Add(d *DeploySummary) {
+	r.oldest = earliest(r.oldest, d.Started)
+	r.each(groupOf(d, r.by), dayOf(d.Started), func(t *tally) { t.add(d) })
+	if c, failed := causeOf(d); failed && r.causes != nil {
 		r.causes[c]++
 	}
 }

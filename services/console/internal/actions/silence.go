@@ -39,27 +39,14 @@ func (a *Actions) PreviewSilence(ctx context.Context, v auth.Viewer, matchers []
 	if err != nil {
 		return Preview{}, err
 	}
-	preview := Preview{Matchers: matchers}
-	for page := (query.PageRequest{Size: query.DefaultPageSize}); ; page.Size = query.MaxPageSize {
-		list, err := a.reader(v.Access).PreviewSilence(ctx, matchers, page)
-		if err != nil {
-			return Preview{}, classify(err)
-		}
-		if page.Token == "" {
-			preview.Page = list
-		}
-		for _, item := range list.Items {
-			f := item.Finding()
-			if _, rest := match.Whole(f).Split(parsed, f); len(rest) > 0 || item.Partial {
-				preview.Partial++
-			} else {
-				preview.Whole++
-			}
-		}
-		if page.Token = list.Next; page.Token == "" {
-			return preview, nil
-		}
+	preview, reader := Preview{Matchers: matchers}, a.reader(v.Access)
+	if preview.Page, err = reader.PreviewSilence(ctx, matchers, query.PageRequest{}); err == nil {
+		err = preview.count(ctx, reader, parsed)
 	}
+	if err != nil {
+		return Preview{}, classify(err)
+	}
+	return preview, nil
 }
 
 // Silence adds a silence. That of a viewer who is limited to some projects covers nothing outside them.

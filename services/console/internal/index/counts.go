@@ -105,35 +105,63 @@ func (r reader) Counts(ctx context.Context, filter query.FindingFilter) (query.C
 		wanted[bySeverity] = event.SeverityName(filter.Severity)
 	}
 	sum := facetCounts{values: [facets]map[string]int{{}, {}, {}, {}}}
-	_, narrowed := r.access.Application()
-	useCounters := filter.Application == "" && !narrowed
-	if m := r.x.memory; useCounters {
-		m.RLock()
-		if r.access.All() {
-			sum.add(m.open, wanted, m.open.inAll)
-		} else {
-			sum.add(m.open, wanted, m.open.inProjects(r.access))
-		}
-		m.RUnlock()
+	if _, narrowed := r.access.Application(); filter.Application == "" && !narrowed {
+		r.addCounters(&sum, wanted)
+		return sum.counts(), ctx.Err()
 	}
-	if useCounters && r.access.All() {
-		return sum.counts(), nil
-	}
-	// What is seen of the rest depends on who looks, so they are read. They are few.
 	return read(ctx, r, func(v *view) (query.Counts, error) {
-		rest, only := newOpenCounters(), query.FindingFilter{Application: filter.Application}
-		lists := v.findingLists(only)
-		if useCounters {
-			lists = append(lists, append(v.postings(findingTable, severalProjects), v.inNamespaces(findingTable, namespaceKind)...))
-		}
-		for _, f := range v.findings("", resolvedRank, lists...) {
+		found, only := newOpenCounters(), query.FindingFilter{Application: filter.Application}
+		for _, f := range v.findings("", resolvedRank, v.findingLists(only)...) {
 			if matchesFilter(only, f.Finding()) {
-				rest.change(f.Finding(), 1)
+				found.change(f.Finding(), 1)
 			}
 		}
-		sum.add(rest, wanted, rest.inAll)
+		sum.add(found, wanted, found.inAll)
 		return sum.counts(), nil
 	})
+}
+
+// addCounters counts for an Access to whole projects.
+func (r reader) addCounters(sum *facetCounts, wanted cell) {
+	m := r.x.memory
+	m.RLock()
+	if r.access.All() {
+		defer m.RUnlock()
+		sum.add(m.open, wanted, m.open.inAll)
+		return
+	}
+	sum.add(m.open, wanted, m.open.inProjects(r.access))
+	unowned := slices.AppendSeq(make([]*event.Event, 0, len(m.unowned)), maps.Values(m.unowned))
+	m.RUnlock()
+	// What is seen of these depends on who looks.
+	v, rest := viewer{x: r.x, access: r.access}, newOpenCounters()
+	for _, e := range unowned {
+		switch v.share(*e) {
+		case whole:
+			rest.change(e.Finding(), 1)
+		case part:
+			rest.change(v.partOf(*e).Finding(), 1)
+		case none:
+		}
+	}
+	sum.add(rest, wanted, rest.inAll)
+}
+
+func (m *memory) changeFinding(r *record, sign int) {
+	f := r.Finding()
+	m.open.change(f, sign)
+	if sign < 0 {
+		delete(m.unowned, f.GetId())
+	} else if event.IsOpen(f) && (isOfRuns(f) || len(projectsOf(f)) > 1) {
+		e := event.Event{Time: r.Time, Partition: r.Partition, Cluster: r.Cluster, Data: &v1.Finding{
+			Rule: f.GetRule(), Severity: f.GetSeverity(), Cluster: f.GetCluster(), FirstTime: f.GetFirstTime(),
+		}}
+		if isOfRuns(f) {
+			e.Finding().Affected, e.Finding().MoreNamespaces = f.GetAffected(), f.GetMoreNamespaces()
+		}
+		event.SetApplications(e.Finding(), event.Applications(f))
+		m.unowned[f.GetId()] = &e
+	}
 }
 
 func (sum *facetCounts) counts() query.Counts {

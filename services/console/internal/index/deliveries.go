@@ -59,7 +59,7 @@ func (v *view) findingIDs(prefixes []string) func(id string) (next string, found
 	prefixes = slices.Sorted(slices.Values(prefixes))
 	var seen union
 	if !v.access.All() {
-		seen = append(v.inProjects(findingTable, projectByIDKind), v.inNamespaces(findingTable, namespaceByIDKind)...)
+		seen = append(v.inProjects(findingTable, projectByIDKind), v.inNamespaces(findingTable, ofRunsByID, namespaceByIDKind))
 	}
 	return func(id string) (string, bool) {
 		if len(prefixes) > 0 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -117,11 +118,26 @@ func (v *view) splitsPartitions(filter query.DeployFilter) bool {
 }
 
 // eachDeploy passes the selected deploys that are seen. They are not scoped, so only figures may be taken from them.
-func (v *view) eachDeploy(filter query.DeployFilter, fn func(event.Event)) {
+func (v *view) eachDeploy(filter query.DeployFilter, fn func(*query.DeploySummary)) {
 	from, until, lists := v.deployLists(filter)
-	for order := range walk(v.ctx, from, until, lists...) {
-		if r := deployTable.at(v.transaction, order); r != nil && v.share(r.Event) != none && filter.Matches(r.Event) {
-			fn(r.Event)
+	for d := range v.deploySummaries(v.ctx, from, until, lists...) {
+		if v.access.SeesApplication(d.Project, d.Application) && filter.Selects(d) {
+			fn(d)
+		}
+	}
+}
+
+// deploySummaries yields those of the deploys in all the lists. Each overwrites the one before.
+func (t *transaction) deploySummaries(
+	ctx context.Context, from, until string, lists ...union,
+) iter.Seq[*query.DeploySummary] {
+	return func(yield func(*query.DeploySummary) bool) {
+		all, summary := t.postingList(deployTable, everything), &query.DeploySummary{}
+		for order := range walk(ctx, from, until, lists...) {
+			all.seek([]byte(order))
+			if t.check(decodeSummary(all.value, summary)); t.err != nil || !yield(summary) {
+				return
+			}
 		}
 	}
 }
@@ -129,15 +145,18 @@ func (v *view) eachDeploy(filter query.DeployFilter, fn func(event.Event)) {
 // firstStart returns when the first deploy started that is seen and is in the filter's project and period, or zero.
 func (v *view) firstStart(filter query.DeployFilter) (first time.Time) {
 	from, until, _ := v.deployLists(filter)
-	lists := v.ofApplications(deployTable)
-	if filter.Project != "" && !v.access.SeesProject(filter.Project) {
+	terms := []string{everything}
+	switch {
+	case filter.Project != "" && !v.access.SeesProject(filter.Project):
 		return first
-	} else if filter.Project != "" {
-		lists = v.postings(deployTable, term(projectKind, filter.Project))
+	case filter.Project != "":
+		terms = []string{term(projectKind, filter.Project)}
+	case !v.access.All():
+		terms = slices.Collect(v.matching(deployTable, projectKind, v.access.Projects()))
 	}
 	last := ""
-	for _, l := range lists {
-		last = max(last, string(l.lastBefore(cmp.Or(until, "\xff"))))
+	for _, one := range terms {
+		last = max(last, string(v.postingList(deployTable, one).lastBefore(cmp.Or(until, "\xff"))))
 	}
 	if last == "" || last < from {
 		return first

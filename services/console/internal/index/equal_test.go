@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/match"
 	"github.com/syncsleuth/syncsleuth/services/internal/query"
 )
 
@@ -155,6 +157,27 @@ func TestCountsAreThoseOfTheLists(t *testing.T) {
 				narrowed.Project = c.Value
 				assert.Equal(t, listed(narrowed), c.Count, narrowed)
 			}
+		}
+	}
+}
+
+func TestMatchersSelectWhatTheyWouldOfTheWholeList(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.fillAtRandom(6)
+	for _, r := range []query.Reader{w.as("*"), w.as("team-0", "team-2")} {
+		all := allPages(t, r.Findings, everyFinding)
+		own := all[slices.IndexFunc(all, func(f query.Finding) bool { return !f.Partial })].Finding()
+		for _, matchers := range []string{
+			"project=team-0 project=team-1", "project=*-2", "cluster=e*", "rule=sync-loop severity=info severity=critical",
+			"cause=cr?sh", "fingerprint=" + own.GetFingerprint(), "namespace=" + own.GetReason(), "namespace=argocd",
+			"namespace=word1*", "application=app-0 application=argocd/app-2", "application=app-[23]",
+		} {
+			m := must(match.Parse(strings.Fields(matchers)))
+			want := slices.DeleteFunc(slices.Clone(all), func(f query.Finding) bool { return !match.Finding(m, f.Finding()) })
+			require.NotEmpty(t, want, matchers)
+			filter := query.FindingFilter{State: query.AllFindings, Match: m}
+			assert.Equal(t, show(want, nil), show(allPages(t, r.Findings, filter), nil), matchers)
 		}
 	}
 }

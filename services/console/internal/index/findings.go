@@ -2,7 +2,6 @@ package index
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -16,6 +15,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/ack"
 	"github.com/syncsleuth/syncsleuth/services/internal/commits"
+	"github.com/syncsleuth/syncsleuth/services/internal/config"
 	"github.com/syncsleuth/syncsleuth/services/internal/match"
 	"github.com/syncsleuth/syncsleuth/services/internal/query"
 	"github.com/syncsleuth/syncsleuth/services/internal/silence"
@@ -63,7 +63,7 @@ func resolvedUntil(since time.Time) string {
 func (v *view) findingLists(filter query.FindingFilter) []union {
 	lists := []union{v.ofApplications(findingTable)}
 	if !v.access.All() {
-		lists[0] = append(lists[0], v.inNamespaces(findingTable, namespaceKind)...)
+		lists[0] = append(lists[0], v.inNamespaces(findingTable, ofRuns, namespaceKind))
 	}
 	if filter.Application != "" {
 		lists = append(lists, v.named(findingTable, filter.Application))
@@ -71,20 +71,40 @@ func (v *view) findingLists(filter query.FindingFilter) []union {
 	if filter.Severity != v1.Severity_SEVERITY_UNSPECIFIED {
 		lists = v.narrow(lists, findingTable, severityKind, filter.Severity.String())
 	}
-	if name := onlyName(filter.Match.Applications); name != "" {
-		lists = append(lists, v.named(findingTable, name))
+	if filter.Shared {
+		lists = append(lists, v.postings(findingTable, severalProjects))
 	}
-	lists = v.narrow(lists, findingTable, projectKind, cmp.Or(filter.Project, onlyName(filter.Match.Projects)))
-	lists = v.narrow(lists, findingTable, clusterKind, cmp.Or(filter.Cluster, onlyName(filter.Match.Clusters)))
-	return v.narrow(lists, findingTable, ruleKind, cmp.Or(filter.Rule, onlyName(filter.Match.Rules)))
+	lists = v.narrow(lists, findingTable, projectKind, filter.Project)
+	lists = v.narrow(lists, findingTable, clusterKind, filter.Cluster)
+	lists = v.narrow(lists, findingTable, ruleKind, filter.Rule)
+	return append(lists, v.matcherLists(filter.Match)...)
 }
 
-// onlyName is empty unless the patterns are one plain name.
-func onlyName(patterns []string) string {
-	if len(patterns) != 1 || strings.ContainsAny(patterns[0], `*?[\`) {
-		return ""
+// matcherLists returns a list for each key of a matcher, except for labels and for patterns that select very much.
+func (v *view) matcherLists(m config.Match) (lists []union) {
+	var severities []string
+	for _, severity := range m.Severities {
+		severities = append(severities, v1.Severity(severity).String())
 	}
-	return patterns[0]
+	for kind, patterns := range map[string][]string{
+		projectKind: m.Projects, clusterKind: m.Clusters, ruleKind: m.Rules, causeKind: m.Causes,
+		fingerprintKind: m.Fingerprints, matchedNamespaceKind: m.Namespaces, severityKind: severities,
+	} {
+		if terms, few := atMost(maxCompletions, v.matching(findingTable, kind, patterns)); few && patterns != nil {
+			lists = append(lists, v.postings(findingTable, terms...))
+		}
+	}
+	var named union
+	for _, pattern := range m.Applications {
+		if strings.ContainsAny(pattern, wildcards) {
+			return lists
+		}
+		named = append(named, v.named(findingTable, pattern))
+	}
+	if named != nil {
+		lists = append(lists, named)
+	}
+	return lists
 }
 
 func matchesFilter(filter query.FindingFilter, f *v1.Finding) bool {

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -117,9 +118,10 @@ func TestWhatTheStreamsForgetIsForgotten(t *testing.T) {
 	empty := newMemory(nil)
 	empty.lastObserved = w.index.memory.lastObserved
 	assert.Equal(t, show(r.Counts(ctx, everyFinding)), show(newWorld(t).as("*").Counts(ctx, everyFinding)))
-	assert.Equal(t, []any{empty.open, empty.deploys, empty.byName, empty.byNamespace, empty.placements, empty.reports},
+	assert.Equal(t, []any{empty.open, empty.deploys, empty.byName, empty.byNamespace, empty.placements, empty.reports,
+		empty.byProject, empty.unowned},
 		func(m *memory) []any {
-			return []any{m.open, m.deploys, m.byName, m.byNamespace, m.placements, m.reports}
+			return []any{m.open, m.deploys, m.byName, m.byNamespace, m.placements, m.reports, m.byProject, m.unowned}
 		}(w.index.memory))
 }
 
@@ -182,10 +184,22 @@ func TestARestartGoesOnFromTheFile(t *testing.T) {
 	assert.False(t, restart())
 	stopFirst()
 	stop()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, closedName), []byte(strings.Repeat("damaged", 9000)), 0o600))
-	assert.False(t, restart())
-	w.assertEqualToNATS(nil)
-	assert.Len(t, must(os.ReadDir(dir)), 1)
+	for name, spoil := range map[string]func(path string, data []byte) error{
+		"overwritten": func(path string, _ []byte) error { return os.WriteFile(path, []byte("damaged"), 0o600) },
+		"cut short":   func(path string, data []byte) error { return os.Truncate(path, int64(len(data)/8)) },
+		"changed in the middle": func(path string, data []byte) error {
+			return os.WriteFile(path, bytes.ReplaceAll(data, []byte("team-1"), []byte("team-0")), 0o600)
+		},
+		"of an older format": func(path string, _ []byte) error { return os.Rename(path, filepath.Join(dir, "index-1.db")) },
+	} {
+		path := filepath.Join(dir, must(os.ReadDir(dir))[0].Name())
+		require.NoError(t, spoil(path, must(os.ReadFile(path))))
+		assert.False(t, restart(), name)
+		assert.Equal(t, show(query.Deploys(t.Context(), w.bus, query.DeployFilter{})),
+			show(allPages(t, w.as("*").Deploys, query.DeployFilter{}), nil), name)
+		stop()
+		require.Len(t, must(os.ReadDir(dir)), 1, name)
+	}
 }
 
 func TestAnOutageOfNATSIsReportedAndOutlasted(t *testing.T) {

@@ -20,8 +20,8 @@ type memory struct {
 	// clusterOf maps the destinations that the configuration names to clusters.
 	clusterOf map[string]string
 
-	// byName and byNamespace hold the Applications by their name and by the namespace to which they deploy.
-	byName, byNamespace map[string][]*application
+	// These hold the Applications by their name, their project and the namespace to which they deploy.
+	byName, byProject, byNamespace map[string][]*application
 	// placements counts the Applications of each project.
 	placements map[string]map[placement]int
 	// lastObserved is the last event of an Application in each cluster.
@@ -29,7 +29,9 @@ type memory struct {
 	// reports holds the last heartbeat of each cluster, tick of each partition and state of each instance.
 	reports map[string]*record
 
-	open    openCounters
+	open openCounters
+	// unowned holds the open findings that concern several projects, or runs, by id. They have only what a count needs.
+	unowned map[string]*event.Event
 	deploys *query.DeployCounters
 	// silences is sorted by age, and is replaced and not changed.
 	silences silence.Set
@@ -52,6 +54,8 @@ type observation struct{ stored, time time.Time }
 type application struct {
 	placement
 	key query.ApplicationKey
+	// namespace is that of its destination.
+	namespace string
 	// created is in Unix seconds.
 	created int64
 	// deploys is false if it was deleted, or if its project does not permit its destination.
@@ -62,6 +66,7 @@ func newMemory(clusters []config.Cluster) *memory {
 	m := &memory{
 		clusterOf: map[string]string{}, byName: map[string][]*application{}, byNamespace: map[string][]*application{},
 		placements: map[string]map[placement]int{}, lastObserved: map[clusterKey]observation{}, reports: map[string]*record{},
+		byProject: map[string][]*application{}, unowned: map[string]*event.Event{},
 		open: newOpenCounters(), deploys: query.NewDeployCounters(),
 	}
 	for _, cluster := range clusters {
@@ -88,12 +93,14 @@ func (m *memory) changeApplication(r *record, sign int) {
 		placement: placement{
 			cluster, cmp.Or(observed.GetControllerNamespace(), key.Namespace), observed.GetProject(), destination,
 		},
-		key:     key,
-		created: observed.GetObject().GetCreatedAt().GetSeconds(),
-		deploys: !observed.GetObject().GetGone() && !slices.ContainsFunc(observed.GetConditions(), isInvalid),
+		key:       key,
+		namespace: to.GetNamespace(),
+		created:   observed.GetObject().GetCreatedAt().GetSeconds(),
+		deploys:   !observed.GetObject().GetGone() && !slices.ContainsFunc(observed.GetConditions(), isInvalid),
 	}
 	changeGroup(m.byName, app.key.Name, app, sign)
-	changeGroup(m.byNamespace, to.GetNamespace(), app, sign)
+	changeGroup(m.byProject, app.project, app, sign)
+	changeGroup(m.byNamespace, app.namespace, app, sign)
 	if m.placements[app.project] == nil {
 		m.placements[app.project] = map[placement]int{}
 	}
@@ -110,7 +117,9 @@ func changeGroup(groups map[string][]*application, name string, app *application
 		groups[name] = append(groups[name], app)
 		return
 	}
-	groups[name] = slices.DeleteFunc(groups[name], func(other *application) bool { return *other == *app })
+	groups[name] = slices.DeleteFunc(groups[name], func(other *application) bool {
+		return other.key == app.key && other.partition == app.partition
+	})
 	if len(groups[name]) == 0 {
 		delete(groups, name)
 	}

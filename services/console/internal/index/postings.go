@@ -21,12 +21,19 @@ const (
 	everything = "*"
 	// severalProjects is a finding of more than one.
 	severalProjects = "+"
+	// ofRuns and ofRunsByID are a finding that belongs to whoever its runs do.
+	ofRuns     = "~"
+	ofRunsByID = "^"
 
-	partitionKind = "a"
-	projectKind   = "p"
-	clusterKind   = "c"
-	ruleKind      = "r"
-	severityKind  = "v"
+	partitionKind   = "a"
+	projectKind     = "p"
+	clusterKind     = "c"
+	ruleKind        = "r"
+	severityKind    = "v"
+	causeKind       = "u"
+	fingerprintKind = "g"
+	// matchedNamespaceKind is what a matcher's key namespace looks at.
+	matchedNamespaceKind = "m"
 	// stateKind is a deploy's outcome, a run's status, an Application's health or a delivery's state.
 	stateKind = "s"
 	wordKind  = "w"
@@ -66,6 +73,11 @@ func topicTerms(e event.Event) (terms []string) {
 
 func posting(term, order string) string { return term + "\x00" + order }
 
+// hasSummary reports whether the value of a posting is the summary of what it lists.
+func hasSummary(posting string) bool {
+	return posting[:1] == everything || posting[:1] == ofRuns || posting[:1] == ofRunsByID
+}
+
 func postingsOf(terms []string, order string) []string {
 	keys := make([]string, len(terms))
 	for i, term := range terms {
@@ -85,14 +97,13 @@ type postingList struct {
 	cursor *bolt.Cursor
 	prefix []byte
 	// at is the place that the cursor is at. It is nil before the first seek and at the end.
-	at    []byte
-	ended bool
+	at, value []byte
+	ended     bool
 }
 
-// seek returns the first place that is not before from, or nil.
 func (l *postingList) seek(from []byte) []byte {
 	if l.at != nil && bytes.Compare(l.at, from) < 0 {
-		l.moveTo(l.cursor.Next())
+		l.next()
 	}
 	if !l.ended && (l.at == nil || bytes.Compare(l.at, from) < 0) {
 		l.moveTo(l.cursor.Seek(slices.Concat(l.prefix, from)))
@@ -100,16 +111,27 @@ func (l *postingList) seek(from []byte) []byte {
 	return l.at
 }
 
-func (l *postingList) moveTo(key, _ []byte) {
+func (l *postingList) next() []byte {
+	l.moveTo(l.cursor.Next())
+	return l.at
+}
+
+func (l *postingList) moveTo(key, value []byte) {
 	if at, ok := bytes.CutPrefix(key, l.prefix); ok && key != nil {
-		l.at = at
+		l.at, l.value = at, value
 	} else {
 		l.at, l.ended = nil, true
 	}
 }
 
-// union is what has any of some terms.
-type union []*postingList
+// list is some places in order. The arguments of seek must not decrease.
+type list interface {
+	// seek returns the first place that is not before from, or nil.
+	seek(from []byte) []byte
+}
+
+// union is what is in any of some lists.
+type union []list
 
 func (u union) seek(from []byte) (first []byte) {
 	for _, l := range u {
@@ -122,9 +144,13 @@ func (u union) seek(from []byte) (first []byte) {
 
 func (t *transaction) postings(tb *table, terms ...string) (u union) {
 	for _, term := range terms {
-		u = append(u, &postingList{cursor: t.bucket(tb.postings).Cursor(), prefix: []byte(posting(term, ""))})
+		u = append(u, t.postingList(tb, term))
 	}
 	return u
+}
+
+func (t *transaction) postingList(tb *table, term string) *postingList {
+	return &postingList{cursor: t.bucket(tb.postings).Cursor(), prefix: []byte(posting(term, ""))}
 }
 
 // terms yields the terms that begin with a prefix.

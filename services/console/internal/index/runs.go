@@ -26,7 +26,7 @@ func (r reader) Runs(
 	return read(ctx, r, func(v *view) (query.Page[event.Event], error) {
 		lists := []union{v.postings(runTable, everything)}
 		if !v.access.All() {
-			lists[0] = v.inNamespaces(runTable, namespaceKind)
+			lists[0] = union{v.inNamespaces(runTable, everything, namespaceKind)}
 		}
 		if len(filter.Namespaces) > 0 {
 			var terms []string

@@ -318,3 +318,34 @@ func TestOnlyWhatIsSeenIsSignalled(t *testing.T) {
 	cancel()
 	w.eventually(func() bool { _, open := <-own; return !open })
 }
+
+func TestAFewRunsAreFoundAmongManyThatAreHidden(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.index, _ = start(t, Options{Bus: w.bus}, func(x *Index) { x.minSkips = 0 })
+	events := []event.Event{
+		w.application(appRef("hub", "shop", "cart"), "shop"), w.application(appRef("hub", "zebra", "other"), "zebra"),
+	}
+	var want []string
+	for i := range 60 {
+		namespace, name := "zebra", fmt.Sprint("run-", i)
+		if i%20 == 1 {
+			namespace, want = "shop", append(want, name)
+		}
+		run, failed := w.run("hub", namespace, name), w.finding(name)
+		runOf(run).QueuedAt, failed.Finding().LastTime = w.ago(time.Duration(i)*time.Minute), w.ago(time.Duration(i))
+		failed.Finding().Rule, failed.Finding().Affected = "run-failed", []*v1.ObjectRef{runOf(run).GetObject()}
+		events = append(events, run, failed)
+		w.deliver(failed, "chat", deliverylog.Parked)
+	}
+	w.publish(events...)
+	r := w.as("shop")
+	var runs []string
+	for _, e := range allPages(t, r.Runs, query.RunFilter{}) {
+		runs = append(runs, runOf(e).GetWorkflow())
+	}
+	assert.Equal(t, want, runs)
+	assert.Equal(t, want, w.reasons(r, query.FindingFilter{}))
+	assert.Equal(t, len(want), must(r.Counts(t.Context(), query.FindingFilter{})).Total)
+	assert.Len(t, allPages(t, r.Deliveries, query.DeliveryFilter{}), len(want))
+}

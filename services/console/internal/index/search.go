@@ -2,6 +2,7 @@ package index
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"unicode"
@@ -96,15 +97,19 @@ func completes(own []string, searched string) bool {
 // withWords adds a list for each searched word, of what has a word that begins with it.
 func (v *view) withWords(lists []union, tb *table, searched []string) []union {
 	for _, word := range searched {
-		var terms []string
-		for completion := range v.terms(tb, wordKind+word) {
-			if terms = append(terms, completion); len(terms) > maxCompletions {
-				break
-			}
-		}
-		if len(terms) <= maxCompletions {
+		if terms, few := atMost(maxCompletions, v.terms(tb, wordKind+word)); few {
 			lists = append(lists, append(v.postings(tb, terms...), v.withTopics(tb, hashTopics(word)...)...))
 		}
 	}
 	return lists
+}
+
+// atMost collects some terms, unless they are more than a limit.
+func atMost(limit int, terms iter.Seq[string]) (list []string, few bool) {
+	for one := range terms {
+		if list = append(list, one); len(list) > limit {
+			return nil, false
+		}
+	}
+	return list, true
 }

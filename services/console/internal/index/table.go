@@ -18,10 +18,10 @@ type table struct {
 	rank     func(*record) string
 	rankSize int
 	keys     func(r *record, order string) []string
+	// summarize, if it is set, returns what a query needs of a thing that it passes over or only counts.
+	summarize func(*record) []byte
 	// changed updates the memory and tells the subscribers. Either record may be nil.
 	changed func(t *transaction, before, after *record)
-	// rememberedUntil is the place from which things leave nothing in memory.
-	rememberedUntil string
 }
 
 // versionSize is the length of a version: the event's number, its origin, and its sequence there.
@@ -56,7 +56,9 @@ func (tb *table) change(t *transaction, r *record, origin byte, present bool) {
 		}
 	}
 	for _, key := range next {
-		if _, had := slices.BinarySearch(old, key); !had {
+		if tb.summarize != nil && hasSummary(key) {
+			t.check(t.bucket(tb.postings).Put([]byte(key), tb.summarize(after)))
+		} else if _, had := slices.BinarySearch(old, key); !had {
 			t.set(tb.postings, key, true)
 		}
 	}

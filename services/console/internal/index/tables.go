@@ -25,18 +25,30 @@ var findingTable = &table{
 	},
 	rankSize: 9,
 	keys:     findingKeys,
+	summarize: func(r *record) []byte {
+		if !isOfRuns(r.Finding()) {
+			return []byte{}
+		}
+		return []byte(namespaceOf(r.Event, r.Finding().GetAffected()[0]).String())
+	},
 	changed: func(t *transaction, before, after *record) {
-		t.recount(before, after, func(m *memory, r *record, sign int) { m.open.change(r.Finding(), sign) })
+		t.recount(before, after, (*memory).changeFinding)
 		t.notice(query.FindingsChanged, before, after)
 	},
-	rememberedUntil: resolvedRank,
 }
 
 // findingKeys must cover the finding as any Access sees it, since a list is then filtered by what is seen.
 func findingKeys(r *record, order string) []string {
 	f := r.Finding()
 	terms := append(topicTerms(r.Event),
-		term(clusterKind, f.GetCluster()), term(ruleKind, f.GetRule()), term(severityKind, f.GetSeverity().String()))
+		term(clusterKind, f.GetCluster()), term(ruleKind, f.GetRule()), term(severityKind, f.GetSeverity().String()),
+		term(causeKind, f.GetCause()), term(fingerprintKind, f.GetFingerprint()))
+	for _, namespace := range event.Namespaces(f) {
+		terms = append(terms, term(matchedNamespaceKind, namespace))
+	}
+	for _, app := range event.Applications(f) {
+		terms = append(terms, term(matchedNamespaceKind, app.GetNamespace()))
+	}
 	var byID []string
 	projects := projectsOf(f)
 	for _, project := range projects {
@@ -55,7 +67,8 @@ func findingKeys(r *record, order string) []string {
 	}
 	if isOfRuns(f) {
 		place := namespaceOf(r.Event, f.GetAffected()[0]).String()
-		terms, byID = append(terms, term(namespaceKind, place)), append(byID, term(namespaceByIDKind, place))
+		terms = append(terms, ofRuns, term(namespaceKind, place))
+		byID = append(byID, ofRunsByID, term(namespaceByIDKind, place))
 	}
 	for _, word := range findingWords(f) {
 		terms = append(terms, wordKind+word)
@@ -100,13 +113,10 @@ var deployTable = &table{
 		return postingsOf(append(topicTerms(r.Event), term(partitionKind, r.Partition),
 			term(projectKind, d.GetApplication().GetProject()), term(stateKind, event.OutcomeName(d.GetOutcome()))), order)
 	},
+	summarize: func(r *record) []byte { return encodeSummary(query.SummarizeDeploy(r.Event)) },
 	changed: func(t *transaction, before, after *record) {
 		t.recount(before, after, func(m *memory, r *record, sign int) {
-			if sign > 0 {
-				m.deploys.Add(r.Event)
-			} else {
-				m.deploys.Remove(r.Event)
-			}
+			m.deploys.Change(new(query.SummarizeDeploy(r.Event)), sign)
 		})
 		t.notice(query.DeploysChanged, before, after)
 	},
@@ -123,7 +133,8 @@ var runTable = &table{
 		return postingsOf(append(topicTerms(r.Event), term(clusterKind, r.Cluster), term(stateKind, run.GetStatus().String()),
 			term(namespaceKind, namespaceOf(r.Event, run.GetObject()).String()), finishedTerm(run.GetFinishedAt())), order)
 	},
-	changed: func(t *transaction, before, after *record) { t.notice(query.RunsChanged, before, after) },
+	summarize: func(r *record) []byte { return []byte(namespaceOf(r.Event, runOf(r.Event).GetObject()).String()) },
+	changed:   func(t *transaction, before, after *record) { t.notice(query.RunsChanged, before, after) },
 }
 
 func runOf(e event.Event) *v1.Run {

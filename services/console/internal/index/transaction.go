@@ -148,14 +148,20 @@ func (x *Index) load(ctx context.Context) error {
 				s.index(t, t.keyed(s, string(key)), true)
 			}
 		}
-		for _, tb := range []*table{applicationTable, findingTable, deployTable} {
-			for order := range walk(ctx, "", tb.rememberedUntil, t.postings(tb, everything)) {
+		// Resolved findings leave nothing in memory.
+		for tb, until := range map[*table]string{applicationTable: "", findingTable: resolvedRank} {
+			for order := range walk(ctx, "", until, t.postings(tb, everything)) {
 				tb.changed(t, nil, tb.at(t, order))
 				if t.notices = nil; len(t.updates) >= batchMessages {
 					t.updateMemory()
 				}
 			}
 		}
+		t.updates = append(t.updates, func(m *memory) {
+			for d := range t.deploySummaries(ctx, "", "", t.postings(deployTable, everything)) {
+				m.deploys.Change(d, 1)
+			}
+		})
 		t.updateMemory()
 		return t.err
 	})

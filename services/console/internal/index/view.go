@@ -8,7 +8,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -77,7 +76,7 @@ func (v *view) scope(r *record) (event.Event, share) {
 
 // partOf makes a new finding of the fields that say nothing of any one Application, and of the Applications that are
 // seen. Texts are not edited, since there is no telling what they quote.
-func (v *view) partOf(e event.Event) event.Event {
+func (v *viewer) partOf(e event.Event) event.Event {
 	f := e.Finding()
 	apps := slices.DeleteFunc(slices.Clone(event.Applications(f)), func(app *v1.ApplicationRef) bool {
 		return !v.seesRef(e, app)
@@ -174,33 +173,32 @@ func (v *view) isNamesake(e event.Event) bool {
 	return slices.ContainsFunc(keys, anywhere.Selects) && !slices.ContainsFunc(keys, v.only.Selects)
 }
 
-// inProjects is what has a term of a kind that names a project of the Access.
-func (v *view) inProjects(tb *table, kind string) union {
-	patterns := v.access.Projects()
-	var terms []string
-	for _, pattern := range patterns {
-		wildcard := strings.IndexAny(pattern, `*?[\`)
-		if wildcard < 0 {
-			terms = append(terms, term(kind, pattern))
-			continue
-		}
-		for found := range v.terms(tb, kind+pattern[:wildcard]) {
-			if match.Value(patterns, found[len(kind):]) {
-				terms = append(terms, found)
+// wildcards are the characters that make a pattern more than a name.
+const wildcards = `*?[\`
+
+// matching yields the terms of a kind whose texts match a pattern.
+func (v *view) matching(tb *table, kind string, patterns []string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, pattern := range patterns {
+			wildcard := strings.IndexAny(pattern, wildcards)
+			if wildcard < 0 {
+				if !yield(term(kind, pattern)) {
+					return
+				}
+				continue
+			}
+			for found := range v.terms(tb, kind+pattern[:wildcard]) {
+				if match.Value([]string{pattern}, found[len(kind):]) && !yield(found) {
+					return
+				}
 			}
 		}
 	}
-	return v.postings(tb, terms...)
 }
 
-// inNamespaces is what has a term of a kind that names a namespace of the Access.
-func (v *view) inNamespaces(tb *table, kind string) (u union) {
-	for found := range v.terms(tb, kind) {
-		if v.ownsNamespace(parseNamespaceKey(found[len(kind):]), time.Now()) {
-			u = append(u, v.postings(tb, found)...)
-		}
-	}
-	return u
+// inProjects is what has a term of a kind that names a project of the Access.
+func (v *view) inProjects(tb *table, kind string) union {
+	return v.postings(tb, slices.Collect(v.matching(tb, kind, v.access.Projects()))...)
 }
 
 // ofApplications holds at least the things of a table that belong to Applications that are seen.

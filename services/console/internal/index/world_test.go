@@ -130,7 +130,8 @@ func (w *world) application(app *v1.ApplicationRef, namespace string) event.Even
 func (w *world) finding(word string, apps ...*v1.ApplicationRef) event.Event {
 	f := &v1.Finding{
 		Id: event.Hash(word), Revision: 1, Rule: "deploy-failed", Cause: "crash", Severity: v1.Severity_SEVERITY_CRITICAL,
-		Cluster: "hub", FirstTime: w.ago(2 * time.Minute), LastTime: w.ago(time.Minute), Reason: word,
+		Fingerprint: event.Hash(word, "again"),
+		Cluster:     "hub", FirstTime: w.ago(2 * time.Minute), LastTime: w.ago(time.Minute), Reason: word,
 		Summary: "Pods crash with " + word + ".", Evidence: []*v1.Evidence{{Time: w.ago(time.Minute), Text: word}},
 		Fix: &v1.Fix{Steps: []string{word}}, Subscriptions: []*v1.Subscription{{Channel: word}},
 		Affected: []*v1.ObjectRef{{Kind: "Deployment", Namespace: word, Name: word}},
@@ -192,7 +193,7 @@ func (w *world) workload(app *v1.ApplicationRef, namespace, name string) event.E
 	return w.event(app.GetCluster(), event.WorkloadObserved, &v1.Workload{Object: &v1.Object{
 		Ref:        &v1.ObjectRef{Cluster: app.GetCluster(), Kind: "Deployment", Namespace: namespace, Name: name},
 		TrackingId: app.GetName() + ":apps/Deployment:" + namespace + "/" + name,
-	}, DeadlineExceeded: true})
+	}, Problems: []*v1.PodProblem{{Cause: v1.PodCause_POD_CAUSE_CRASH_LOOP, PodCount: 1, Container: name}}})
 }
 
 func (w *world) syncOf(app *v1.ApplicationRef, namespace, commit string) event.Event {
