@@ -148,12 +148,14 @@ func TestConsole(t *testing.T) {
 	small := storeHistory(newTestEnv(t), scaled(1000), now).startConsole("console")
 	h := storeHistory(newTestEnv(t), scaled(10_000), now)
 	deploys := h.streamState(event.DeploysStream)
-	t.Logf("stored in %s; an event of a deploy takes %d bytes", time.Since(now).Round(time.Second), deploys.Bytes/deploys.Msgs)
+	t.Logf("stored in %s; an event of a deploy takes %d bytes",
+		time.Since(now).Round(time.Second), deploys.Bytes/deploys.Msgs)
 	cold := h.startConsole("console")
 	seconds := func(r *replica) string { return fmt.Sprintf("%.1f s", r.startup.Seconds()) }
 	note(t, "console: start without its file", seconds(cold), seconds(small)+" at a tenth", "")
 	noteMemory := func(what, key string, r *replica) {
-		note(t, "console: "+what, memory(t, key, r.Process).String(), memory(t, key, small.Process).String()+" at a tenth", "")
+		baseline := memory(t, key, small.Process).String() + " at a tenth"
+		note(t, "console: "+what, memory(t, key, r.Process).String(), baseline, "")
 	}
 	noteMemory("peak resident memory of that start", "VmHWM", cold)
 	note(t, "console: its file", cold.fileSize().String(), small.fileSize().String()+" at a tenth", "")

@@ -52,7 +52,7 @@ func (p *Preview) count(ctx context.Context, reader query.Reader, m config.Match
 	}
 }
 
-// countedAs returns a matcher, apart from its projects, as a filter of Reader.Counts. That leaves out the empty project.
+// countedAs returns a matcher, apart from its projects, as a filter of Reader.Counts, which has no empty project.
 func countedAs(m config.Match) (filter query.FindingFilter, ok bool) {
 	filter.Cluster, filter.Rule = strings.Join(m.Clusters, ""), strings.Join(m.Rules, "")
 	for _, severity := range m.Severities {

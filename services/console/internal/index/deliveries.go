@@ -59,7 +59,8 @@ func (v *view) findingIDs(prefixes []string) func(id string) (next string, found
 	prefixes = slices.Sorted(slices.Values(prefixes))
 	var seen union
 	if !v.access.All() {
-		seen = append(v.inProjects(findingTable, projectByIDKind), v.inNamespaces(findingTable, ofRunsByID, namespaceByIDKind))
+		seen = v.inProjects(findingTable, projectByIDKind)
+		seen = append(seen, v.inNamespaces(findingTable, ofRunsByID, namespaceByIDKind))
 	}
 	return func(id string) (string, bool) {
 		if len(prefixes) > 0 {

@@ -80,7 +80,8 @@ func (v *view) tally(reporter *query.Reporter, filter query.DeployFilter, by que
 	}
 	days, hasDays := filter.WholeDays()
 	_, narrowed := v.access.Application()
-	if !hasDays || narrowed || by != query.ByProject || filter.Application+filter.Outcome != "" || v.splitsPartitions(filter) {
+	ofWholeProjects := !narrowed && by == query.ByProject && filter.Application+filter.Outcome == ""
+	if !hasDays || !ofWholeProjects || v.splitsPartitions(filter) {
 		v.eachDeploy(filter, reporter.Add)
 		finish(stored)
 		return

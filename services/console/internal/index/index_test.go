@@ -175,7 +175,9 @@ func TestARestartGoesOnFromTheFile(t *testing.T) {
 	require.NoError(t, w.stream("KV_"+silence.Bucket).Purge(t.Context(), subject))
 	assert.True(t, restart())
 	w.assertEqualToNATS(names[:3])
-	assert.Equal(t, len(w.reasons(w.as("*"), query.FindingFilter{})), must(w.as("*").Counts(t.Context(), everyFinding)).Total)
+	for _, r := range []query.Reader{w.as("*"), w.as("team-1")} {
+		assert.Len(t, w.reasons(r, query.FindingFilter{}), must(r.Counts(t.Context(), everyFinding)).Total)
+	}
 	assert.Len(t, must(w.as("*").Silences(t.Context())), 1)
 	assert.NotEmpty(t, allPages(t, w.as("team-0").Runs, query.RunFilter{}))
 

@@ -143,7 +143,8 @@ func (m *memory) mayDeployTo(app *application, cluster clusterKey) bool {
 
 // heartbeat returns a cluster's last, or nil.
 func (m *memory) heartbeat(cluster clusterKey) *record {
-	return m.reports[event.Event{Type: event.SourceReported, Partition: cluster.partition, Cluster: cluster.name}.Subject()]
+	e := event.Event{Type: event.SourceReported, Partition: cluster.partition, Cluster: cluster.name}
+	return m.reports[e.Subject()]
 }
 
 func (m *memory) setReport(key string, r *record, present bool) {

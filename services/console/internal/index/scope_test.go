@@ -89,7 +89,8 @@ func (w *twoTeams) plant() {
 		w.event("hub", event.InstanceObserved, &v1.Instance{Namespace: marker}),
 		w.heartbeat("zebra-hub"), own, unowned, similarID, runFailed, run, w.log(run, marker),
 		w.run("zebra-hub", "shop", "zebra-elsewhere"), w.run("hub", "tests", "zebra-nobody", "application/argocd/cart"),
-		w.deploy(w.other, commitOf("cart"), 72*time.Hour, own.Finding()), w.deploy(namesake, commitOf(marker), time.Minute, nil),
+		w.deploy(w.other, commitOf("cart"), 72*time.Hour, own.Finding()),
+		w.deploy(namesake, commitOf(marker), time.Minute, nil),
 	)
 	w.acknowledge(own, marker)
 	w.deliver(own, marker, deliverylog.Parked)
@@ -158,11 +159,14 @@ func (w *twoTeams) askEverything(r query.Reader) map[string]string {
 	for _, filter := range []query.RunFilter{{}, {Namespaces: []string{"zebra", "shop"}}, {Cluster: "zebra-hub"}} {
 		note("Runs", filter, show(r.Runs(ctx, filter, page)))
 	}
-	for _, matcher := range []string{"rule=*", "project=zebra", "application=zebra*", "namespace=zebra*", "cluster=zebra*"} {
+	for _, matcher := range []string{
+		"rule=*", "project=zebra", "application=zebra*", "namespace=zebra*", "cluster=zebra*",
+	} {
 		note("PreviewSilence", matcher, show(r.PreviewSilence(ctx, []string{matcher}, page)))
 	}
 	note("Deliveries", "", show(r.Deliveries(ctx, query.DeliveryFilter{}, page)))
-	note("Deliveries parked", "", show(r.Deliveries(ctx, query.DeliveryFilter{States: []deliverylog.State{"parked"}}, page)))
+	parked := query.DeliveryFilter{States: []deliverylog.State{deliverylog.Parked}}
+	note("Deliveries parked", "", show(r.Deliveries(ctx, parked, page)))
 	note("Silences", "", show(r.Silences(ctx)))
 	note("EndedSilences", "", show(r.EndedSilences(ctx)))
 	w.eventually(func() bool { return !must(r.Status(ctx)).CatchingUp })
@@ -193,7 +197,7 @@ func TestNothingOfAnotherProjectShowsInAnyAnswer(t *testing.T) {
 		for question, answer := range w.askEverything(r) {
 			assert.NotContains(t, answer, marker, "%s: %s", name, question)
 			assert.NotContains(t, answer, `"`+event.Hash("zebra-own")+`"`, "%s: %s", name, question)
-			assert.Equal(t, before[name][question], answer, "%s: a hidden thing must answer as a missing one: %s", name, question)
+			assert.Equal(t, before[name][question], answer, "%s: hidden must be as missing: %s", name, question)
 		}
 	}
 
@@ -225,7 +229,8 @@ func TestAProjectSeesAllThatIsItsOwn(t *testing.T) {
 	shared := must(r.Finding(ctx, w.shared.Finding().GetId()))
 	assert.True(t, shared.Partial)
 	assert.NotNil(t, shared.Ack)
-	assert.Equal(t, "A problem of the kind deploy-failed (crash) concerns Application cart, and others that you may not see.",
+	assert.Equal(t,
+		"A problem of the kind deploy-failed (crash) concerns Application cart, and others that you may not see.",
 		shared.Finding.Finding().GetSummary())
 	assert.False(t, must(w.as("shop", "zebra").Finding(ctx, w.shared.Finding().GetId())).Partial)
 	assert.Equal(t, []string{""}, w.reasons(r, query.FindingFilter{Search: w.shared.Finding().GetId()[:6] + " CART hub"}))
@@ -274,7 +279,9 @@ func TestARunBelongsToWhoeverAloneDeploysToItsNamespace(t *testing.T) {
 		app("shop", "deleted", func(a *v1.Application) { a.Object.Gone = true }),
 		app("shop", "later", func(a *v1.Application) { a.Object.CreatedAt = w.ago(time.Second) }),
 	)
-	for _, namespace := range []string{"alone", "shared", "mapped", "unmapped", "doubtful", "invalid", "deleted", "later"} {
+	for _, namespace := range []string{
+		"alone", "shared", "mapped", "unmapped", "doubtful", "invalid", "deleted", "later",
+	} {
 		w.publish(w.run("hub", namespace, "hub-"+namespace), w.run("edge", namespace, "edge-"+namespace))
 	}
 	names := func(projects ...string) (names []string) {

@@ -93,7 +93,9 @@ func (v *viewer) partOf(e event.Event) event.Event {
 		Summary: fmt.Sprintf("%s concerns %s, and others that you may not see.", kindOf(f.GetRule(), f.GetCause()), subject),
 	}
 	event.SetApplications(seen, apps)
-	return event.Event{ID: e.ID, Type: e.Type, Time: e.Time, Partition: e.Partition, Cluster: seen.GetCluster(), Data: seen}
+	return event.Event{
+		ID: e.ID, Type: e.Type, Time: e.Time, Partition: e.Partition, Cluster: seen.GetCluster(), Data: seen,
+	}
 }
 
 func kindOf(rule, cause string) string {
