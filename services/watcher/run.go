@@ -13,6 +13,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/internal/observe"
 	"github.com/syncsleuth/syncsleuth/services/watcher/internal/ingest"
 	"github.com/syncsleuth/syncsleuth/services/watcher/internal/logs"
@@ -79,10 +80,14 @@ func watch(ctx context.Context, opts Options) error {
 	})
 	p.source.LastHeartbeat = func(ctx context.Context) (*v1.Heartbeat, time.Time) { return lastHeartbeat(ctx, opts) }
 	p.source.Throttle = out.throttle
+	beats := &heartbeats{}
+	beats.countClusters(ctx, opts)
 	p.sink = func(in *observe.Input, events []event.Event) {
 		if in.Known {
 			events = slices.DeleteFunc(events, alreadyPublished)
 		}
+		// The last heartbeat is always stored, since the next watcher resumes from it.
+		events = slices.DeleteFunc(events, func(e event.Event) bool { return beats.skip(e) && ctx.Err() == nil })
 		trace(ctx, in, events)
 		out.add(events)
 		if hasSynced(in) {
@@ -92,6 +97,11 @@ func watch(ctx context.Context, opts Options) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { resyncPeriodically(ctx, opts, p.source.Resync) })
+	running.Go(func() {
+		for ctxtime.Sleep(ctx, countInterval) {
+			beats.countClusters(ctx, opts)
+		}
+	})
 	p.run(ctx)
 	return nil
 }

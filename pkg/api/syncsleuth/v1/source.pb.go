@@ -153,7 +153,11 @@ type Heartbeat struct {
 	Synced  bool     `protobuf:"varint,2,opt,name=synced,proto3" json:"synced,omitempty"`
 	Watches []*Watch `protobuf:"bytes,3,rep,name=watches,proto3" json:"watches,omitempty"`
 	// True while Argo CD's API refuses the watcher's token, as it does one that has expired.
-	TokenRefused  bool `protobuf:"varint,4,opt,name=token_refused,json=tokenRefused,proto3" json:"token_refused,omitempty"`
+	TokenRefused bool `protobuf:"varint,4,opt,name=token_refused,json=tokenRefused,proto3" json:"token_refused,omitempty"`
+	// How often the watcher sends a heartbeat while the state of its watches stays the same. Unset means every 2 s.
+	IntervalSeconds uint32 `protobuf:"varint,5,opt,name=interval_seconds,json=intervalSeconds,proto3" json:"interval_seconds,omitempty"`
+	// True in the first heartbeat after the watcher started or stood still, if the interval is too long to show that.
+	Resumed       bool `protobuf:"varint,6,opt,name=resumed,proto3" json:"resumed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -212,6 +216,20 @@ func (x *Heartbeat) GetWatches() []*Watch {
 func (x *Heartbeat) GetTokenRefused() bool {
 	if x != nil {
 		return x.TokenRefused
+	}
+	return false
+}
+
+func (x *Heartbeat) GetIntervalSeconds() uint32 {
+	if x != nil {
+		return x.IntervalSeconds
+	}
+	return 0
+}
+
+func (x *Heartbeat) GetResumed() bool {
+	if x != nil {
+		return x.Resumed
 	}
 	return false
 }
@@ -694,12 +712,14 @@ var File_syncsleuth_v1_source_proto protoreflect.FileDescriptor
 
 const file_syncsleuth_v1_source_proto_rawDesc = "" +
 	"\n" +
-	"\x1asyncsleuth/v1/source.proto\x12\rsyncsleuth.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asyncsleuth/v1/object.proto\"\x92\x01\n" +
+	"\x1asyncsleuth/v1/source.proto\x12\rsyncsleuth.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asyncsleuth/v1/object.proto\"\xd7\x01\n" +
 	"\tHeartbeat\x12\x18\n" +
 	"\awatcher\x18\x01 \x01(\tR\awatcher\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\x12.\n" +
 	"\awatches\x18\x03 \x03(\v2\x14.syncsleuth.v1.WatchR\awatches\x12#\n" +
-	"\rtoken_refused\x18\x04 \x01(\bR\ftokenRefused\"\xd0\x02\n" +
+	"\rtoken_refused\x18\x04 \x01(\bR\ftokenRefused\x12)\n" +
+	"\x10interval_seconds\x18\x05 \x01(\rR\x0fintervalSeconds\x12\x18\n" +
+	"\aresumed\x18\x06 \x01(\bR\aresumed\"\xd0\x02\n" +
 	"\x05Watch\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +

@@ -15,6 +15,7 @@ const (
 	// replicaTicks is for how many ticks a replica's heartbeat stays valid while other replicas go on sending theirs.
 	replicaTicks = 3
 	// longPause is a jump in a source's time that shows that its watcher was down. A running one sends every 2 s.
+	// This constant, the one before and the one after grow by the interval that a watcher in a large fleet announces.
 	longPause = 10 * time.Second
 	// catchUpPeriod is how long a watch that has recovered gets to deliver what it missed. It outlasts the last
 	// heartbeat of a replica that has died, which makes the watches look healthy until it expires.
@@ -47,8 +48,14 @@ type Replica struct {
 	// UnhealthyWatches lists those that are forbidden, failing, or relisting to make up for what they missed.
 	UnhealthyWatches []*v1.Watch `json:"Troubled"`
 	TokenRefused     bool        `json:"TokenRefused,omitempty"`
+	// Interval is the time between its heartbeats, or zero for the shortest.
+	Interval time.Duration `json:"Interval,omitempty"`
 	// MissedTicks counts the ticks since that heartbeat.
 	MissedTicks int `json:"Missed"`
+}
+
+func (r *Replica) expired() bool {
+	return time.Duration(r.MissedTicks-replicaTicks)*TickInterval >= r.Interval
 }
 
 // NewSource returns a source that has sent nothing.
@@ -63,9 +70,17 @@ func (s *Source) BecameSilent() bool { return s.MissedTicks == silentTicks }
 // Idle is for how long the source has sent nothing, by the ticks that it has missed.
 func (s *Source) Idle() time.Duration { return time.Duration(s.MissedTicks) * TickInterval }
 
+// interval is the longest that a replica has announced.
+func (s *Source) interval() (longest time.Duration) {
+	for _, replica := range s.Replicas {
+		longest = max(longest, replica.Interval)
+	}
+	return longest
+}
+
 func (s *Source) recordEvent(at time.Time) {
 	sendsRegularly := s.Heartbeat.ID != "" && !s.Synthetic
-	if s.Silent() || sendsRegularly && at.Sub(s.Time) > longPause {
+	if s.Silent() || sendsRegularly && at.Sub(s.Time) > longPause+s.interval() {
 		s.Resumed = at
 	}
 	s.Time = Later(s.Time, at)
@@ -82,9 +97,14 @@ func (s *Source) recordTick() {
 // RecordHeartbeat stores a replica's heartbeat, and reports whether that changed UnhealthyWatches.
 func (s *Source) RecordHeartbeat(heartbeat *v1.Heartbeat, ref EventRef) (changed bool) {
 	before, wasRefused, watches := s.UnhealthyWatches(), s.TokenRefused(), heartbeat.GetWatches()
-	maps.DeleteFunc(s.Replicas, func(_ string, replica *Replica) bool { return replica.MissedTicks >= replicaTicks })
+	maps.DeleteFunc(s.Replicas, func(_ string, replica *Replica) bool { return replica.expired() })
 	s.Replicas[heartbeat.GetWatcher()] = &Replica{
-		UnhealthyWatches: slices.DeleteFunc(slices.Clone(watches), healthy), TokenRefused: heartbeat.GetTokenRefused(),
+		UnhealthyWatches: slices.DeleteFunc(slices.Clone(watches), healthy),
+		TokenRefused:     heartbeat.GetTokenRefused(),
+		Interval:         time.Duration(heartbeat.GetIntervalSeconds()) * time.Second,
+	}
+	if heartbeat.GetResumed() {
+		s.Resumed = Later(s.Resumed, ref.Time)
 	}
 	s.Heartbeat = ref
 	s.Synthetic = !slices.ContainsFunc(watches, func(watch *v1.Watch) bool { return watch.GetResourceVersion() != "" })
@@ -129,7 +149,7 @@ func (s *Source) UnhealthyWatches() []*v1.Watch {
 // StaleAt reports whether objects of a kind may have changed unseen: the watcher is down, its watch of that kind is
 // unhealthy, or either has only just recovered. An empty namespace stands for one that is not known.
 func (s *Source) StaleAt(now time.Time, kind, namespace string) bool {
-	caughtUpAt := Later(s.Resumed, s.Recovered[kind]).Add(catchUpPeriod)
+	caughtUpAt := Later(s.Resumed, s.Recovered[kind]).Add(catchUpPeriod + s.interval())
 	if s.Silent() || now.Before(caughtUpAt) {
 		return true
 	}
