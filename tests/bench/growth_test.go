@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -65,17 +66,59 @@ func simulate(t *testing.T, s fleetSpec, changes int, interval time.Duration, ch
 
 func (sim *simulation) heap() size { return liveHeap() - sim.heapBefore }
 
-func (sim *simulation) checkpoint(t *testing.T) (size, time.Duration) {
+func (sim *simulation) checkpoint(t *testing.T) size {
 	var state bytes.Buffer
-	began := time.Now()
 	require.NoError(t, sim.ruleEngine.Save(&state))
-	return size(state.Len()), time.Since(began)
+	return size(state.Len())
+}
+
+// TestCheckpointPause writes a checkpoint as the analyzer does when it is busiest, with a change between any two steps.
+func TestCheckpointPause(t *testing.T) {
+	s := realisticFleet()
+	s.applications = scaled(50_000)
+	begin, changes := scaled(10_000), scaled(30_000)
+	var checkpoint *analyzer.Checkpoint
+	var saved []byte
+	var pauses []time.Duration
+	var atOnce time.Duration
+	simulate(t, s, changes, time.Millisecond, func(done int, sim *simulation) {
+		if done < begin || saved != nil {
+			return
+		}
+		var err error
+		began := time.Now()
+		if checkpoint == nil {
+			checkpoint = sim.ruleEngine.BeginCheckpoint()
+		} else if more := checkpoint.Step(); !more {
+			saved, err = checkpoint.Finish()
+		}
+		pauses = append(pauses, time.Since(began))
+		require.NoError(t, err)
+		if saved == nil {
+			return
+		}
+		var want, got bytes.Buffer
+		began = time.Now()
+		require.NoError(t, sim.ruleEngine.Save(&want))
+		atOnce = time.Since(began)
+		loaded := analyzer.NewOffline(analyzer.OfflineOptions{})
+		require.NoError(t, loaded.Load(bytes.NewReader(saved)))
+		require.NoError(t, loaded.Save(&got))
+		require.True(t, bytes.Equal(want.Bytes(), got.Bytes()), "the checkpoint differs from one that is written at once")
+	})
+	require.NotNil(t, saved, "the checkpoint did not end")
+	longest := slices.Max(pauses)
+	report(t, fmt.Sprintf("longest pause for a checkpoint of %d Applications", s.applications),
+		fmt.Sprintf("%.1f ms of %d steps (median %.1f ms), %s",
+			longest.Seconds()*1000, len(pauses), percentile(pauses, 50).Seconds()*1000, size(len(saved))),
+		fmt.Sprintf("%.1f s, at once", atOnce.Seconds()),
+		"50 ms, and 1/25", longest <= 50*time.Millisecond && 25*longest <= atOnce)
 }
 
 func TestTenTimes(t *testing.T) {
 	type cost struct {
-		perEvent, save   time.Duration
-		heap, checkpoint size
+		perEvent time.Duration
+		heap     size
 	}
 	measure := func(applications, runs, changes int) (c cost) {
 		s := realisticFleet()
@@ -86,7 +129,6 @@ func TestTenTimes(t *testing.T) {
 				sim.spent, sim.events = 0, 0
 			case changes:
 				c.perEvent, c.heap = sim.spent/time.Duration(sim.events), sim.heap()
-				c.checkpoint, c.save = sim.checkpoint(t)
 			}
 		})
 		return c
@@ -100,10 +142,7 @@ func TestTenTimes(t *testing.T) {
 		met := 2*c.perEvent <= 3*base.perEvent && c.heap <= 10*base.heap
 		report(t, "ten times the "+what, describe(c), describe(base), "1.5 times, 10 times", met)
 	}
-	large := measure(10*applications, runs, changes)
-	compare(fmt.Sprintf("%d Applications", applications), large)
-	saving := func(c cost) string { return fmt.Sprintf("%s in %.1f s", c.checkpoint, c.save.Seconds()) }
-	note(t, "  checkpoint", saving(large), saving(base), "")
+	compare(fmt.Sprintf("%d Applications", applications), measure(10*applications, runs, changes))
 	compare(fmt.Sprintf("%d runs", runs), measure(applications, 10*runs, changes))
 	compare(fmt.Sprintf("%d changes", changes), measure(applications, runs, 10*changes))
 }
@@ -116,7 +155,7 @@ func TestWeek(t *testing.T) {
 	s := fleetSpec{applications: scaled(1000), runs: scaled(200), overlap: 4, kills: 0.002}
 	simulate(t, s, 7*perDay, 24*time.Hour/time.Duration(perDay), func(done int, sim *simulation) {
 		if done%perDay == 0 {
-			bytes, _ := sim.checkpoint(t)
+			bytes := sim.checkpoint(t)
 			heap, checkpoint = append(heap, sim.heap()), append(checkpoint, bytes)
 			t.Logf("day %d: heap %s, checkpoint %s, %d findings so far, %+v",
 				done/perDay, heap[len(heap)-1], bytes, sim.findings, sim.ruleEngine.Stats())

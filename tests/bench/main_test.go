@@ -38,7 +38,6 @@ func scaled(n int) int { return max(int(float64(n)**scale), 1) }
 const roleVariable = "BENCH_ROLE"
 
 var roles = map[string]func(ctx context.Context, args []string) error{
-	"decode":   decodeOnly,
 	"relay":    relay,
 	"profile":  profiled,
 	"informer": informer,

@@ -75,6 +75,10 @@ func threadTime() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
+// settleTime is how long an idle process gets before its memory is read. A service returns the garbage of a burst to
+// the system once it has been quiet for some seconds.
+const settleTime = 15 * time.Second
+
 // awaitIdle returns once the processes have used less than a tenth of a core for two seconds.
 func awaitIdle(t *testing.T, processes ...*cluster.Process) {
 	cluster.Eventually(t, func() error {

@@ -155,7 +155,7 @@ func TestBesideNotifications(t *testing.T) {
 	tuned := h.notifications(fmt.Sprint("--processors-count=", scaled(500)))
 
 	r, hook := newTestEnv(t), newReceiver(t, applicationOfFinding("sync-failed"))
-	services := r.services(h.Admin.Kubeconfig, hook.URL)
+	services := append(r.services(h.Admin.Kubeconfig, hook.URL), r.console())
 	defer r.stop(services...)
 	h.probe(hook)
 	delays, repeats := h.failSyncs(hook, services...)
@@ -169,8 +169,9 @@ func TestBesideNotifications(t *testing.T) {
 			fmt.Sprintf("%s, %d repeats, %s", formatDelays(c.delays), c.repeats, setUps[i]),
 			"1/100", share >= 100 && repeats == 0)
 	}
+	time.Sleep(settleTime)
 	resident := memory(t, "VmRSS", services...)
-	report(t, fmt.Sprintf("memory with %d Applications", len(h.versions)),
+	report(t, fmt.Sprintf("memory of four services with %d Applications on a real API server", len(h.versions)),
 		fmt.Sprintf("%s (peak %s), 1/%.1f", resident, memory(t, "VmHWM", services...), stock.resident/resident),
 		fmt.Sprintf("%s (peak %s), its defaults", stock.resident, stock.peak),
 		"1/5", 5*resident <= stock.resident)

@@ -30,6 +30,8 @@ type testEnv struct {
 	url  string
 	nats *cluster.Process
 	js   jetstream.JetStream
+	// binary, if set, is run in place of this checkout's build.
+	binary string
 }
 
 func newTestEnv(t *testing.T) *testEnv {
@@ -44,16 +46,21 @@ func newTestEnv(t *testing.T) *testEnv {
 // stop ends the processes, and then NATS.
 func (r *testEnv) stop(processes ...*cluster.Process) {
 	for _, p := range append(processes, r.nats) {
-		if *profiles != "" {
-			_, _ = p.Terminate(r.t.Context())
-		}
-		p.Kill()
+		r.end(p)
 	}
 }
 
-func (r *testEnv) service(name string, args ...string) *cluster.Process {
-	command := cluster.Command{Name: name, Args: append(args, "--nats-url", r.url)}
+// end kills a process, but first lets it write its profiles if those are wanted.
+func (r *testEnv) end(p *cluster.Process) {
 	if *profiles != "" {
+		_, _ = p.Terminate(r.t.Context())
+	}
+	p.Kill()
+}
+
+func (r *testEnv) service(name string, args ...string) *cluster.Process {
+	command := cluster.Command{Name: name, Path: r.binary, Args: append(args, "--nats-url", r.url)}
+	if *profiles != "" && r.binary == "" {
 		command = asRole(r.t, name, "profile", append([]string{profilePath(r.t, name)}, command.Args...)...)
 	}
 	command.Env = append(command.Env, strings.Fields(*environment)...)
@@ -64,19 +71,33 @@ func (r *testEnv) service(name string, args ...string) *cluster.Process {
 func (r *testEnv) services(kubeconfig, webhook string) []*cluster.Process {
 	const format = "notifier: {destinations: [{name: bench, webhook: {url: %q}}]}"
 	config := r.Write("syncsleuth.yaml", fmt.Sprintf(format, webhook))
-	var processes []*cluster.Process
-	for _, args := range [][]string{{"watcher", "--kubeconfig", kubeconfig}, {"analyzer"}, {"notifier"}} {
+	return r.startReady(
+		[]string{"watcher", "--config", config, "--kubeconfig", kubeconfig},
+		[]string{"analyzer", "--config", config},
+		[]string{"notifier", "--config", config},
+	)
+}
+
+// console starts one beside the other services, and returns once it has indexed all that they have published.
+func (r *testEnv) console() *cluster.Process {
+	return r.startReady([]string{"console", "--console-listen", "127.0.0.1:0", "--console-dir", r.Path("console")})[0]
+}
+
+// startReady starts a service for each command line, and returns once all are ready and idle.
+func (r *testEnv) startReady(commands ...[]string) (processes []*cluster.Process) {
+	var addresses []string
+	for _, args := range commands {
 		health := cluster.FreeAddress()
-		p := r.service(args[0], append(args, "--config", config, "--http-listen", health)...)
-		processes = append(processes, p)
-		defer func() {
-			require.NoError(r.t, p.WaitReady(r.t.Context(), func() error {
-				_, err := stack.Get(health, "/readyz")
-				return err
-			}))
-			awaitIdle(r.t, p)
-		}()
+		addresses = append(addresses, health)
+		processes = append(processes, r.service(args[0], append(args, "--http-listen", health)...))
 	}
+	for i, p := range processes {
+		require.NoError(r.t, p.WaitReady(r.t.Context(), func() error {
+			_, err := stack.Get(addresses[i], "/readyz")
+			return err
+		}))
+	}
+	awaitIdle(r.t, processes...)
 	return processes
 }
 
@@ -100,8 +121,9 @@ func message(t *testing.T, e event.Event) *nats.Msg {
 	data, err := event.Marshal(e)
 	require.NoError(t, err)
 	header := nats.Header{
-		"Content-Type":        {event.ContentType},
-		jetstream.MsgIDHeader: {e.Partition + "/" + e.Cluster + "/" + e.ID},
+		"Content-Type":         {event.ContentType},
+		jetstream.MsgIDHeader:  {e.Partition + "/" + e.Cluster + "/" + e.ID},
+		"Syncsleuth-Redaction": {"1"},
 	}
 	return &nats.Msg{Subject: e.Subject(), Header: header, Data: data}
 }

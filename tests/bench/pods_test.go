@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime/debug"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -33,31 +34,34 @@ func TestManyPods(t *testing.T) {
 	server.Server = httptest.NewServer(server)
 	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
 	env := newTestEnv(t)
-	resident := func(p *cluster.Process, health string) size {
-		defer p.Kill()
+	resident := func(p *cluster.Process, health string) (now, peak size) {
+		defer env.end(p)
 		require.NoError(t, p.WaitReady(t.Context(), func() error {
 			_, err := stack.Get(health, "/readyz")
 			return err
 		}))
 		awaitIdle(t, p)
-		return memory(t, "VmRSS", p)
+		time.Sleep(settleTime)
+		return memory(t, "VmRSS", p), memory(t, "VmHWM", p)
 	}
 
 	health := cluster.FreeAddress()
 	kubeconfig := env.Write("kubeconfig", server.kubeconfig())
-	ours := resident(env.service("watcher", "watcher", "--kubeconfig", kubeconfig, "--http-listen", health), health)
+	watcher := env.service("watcher", "watcher", "--kubeconfig", kubeconfig, "--http-listen", health)
+	ours, ourPeak := resident(watcher, health)
 	// Each Deployment is published as an object and as a workload.
 	require.GreaterOrEqual(t, int(env.streamState("SYNCSLEUTH_ACTIVITY").Msgs), 2*(count/podsPerDeployment))
 	health = cluster.FreeAddress()
-	theirs := resident(env.Start(asRole(t, "informer", "informer", server.URL, health)), health)
+	theirs, theirPeak := resident(env.Start(asRole(t, "informer", "informer", server.URL, health)), health)
 	env.stop()
 
-	report(t, fmt.Sprintf("Memory of the watcher with %d pods", count), ours.String(),
-		theirs.String()+", a client-go informer", fmt.Sprintf("a fifth (1/%.1f)", float64(theirs/ours)), ours*5 <= theirs)
+	report(t, fmt.Sprintf("Memory of the watcher with %d pods", count),
+		fmt.Sprintf("%s (peak %s), 1/%.1f", ours, ourPeak, float64(theirs/ours)),
+		fmt.Sprintf("%s (peak %s), a client-go informer", theirs, theirPeak), "1/5", ours*5 <= theirs)
 }
 
 // informer holds every pod of the API server at args[0], and then answers at args[1]. It first returns its free memory
-// to the system, which the watcher is not made to do.
+// to the system.
 func informer(ctx context.Context, args []string) error {
 	list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		address := fmt.Sprintf("%s/api/v1/pods?limit=%d&continue=%s", args[0], options.Limit, options.Continue)
