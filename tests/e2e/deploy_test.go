@@ -16,9 +16,6 @@ import (
 	"github.com/syncsleuth/syncsleuth/tests/cluster/kubelet"
 )
 
-// toldWithin is how soon after its commit a bad image must be in Slack.
-const toldWithin = 90 * time.Second
-
 func TestABadImageWithAWatcherInTheCluster(t *testing.T) {
 	s := scenario(t, "bad-image")
 	instance := s.NewInstance("argocd")
@@ -76,9 +73,8 @@ func deployBadImageAndRevert(
 
 	image := "registry.example.com/api:" + kubelet.MissingTag
 	p.onlyMessage(t, "deploy-failed", "does not exist", image, app.Revision[:7], goodRevision)
-	told := time.Since(committed)
-	t.Logf("Slack was told %s after the commit", told.Round(time.Second))
-	assert.Less(t, told, toldWithin)
+	t.Logf("Slack was told %s after the commit", time.Since(committed).Round(time.Second))
+	assert.Equal(t, "Progressing", cluster.Field(app.Get(), "status.health.status"), "Argo CD has not yet seen a failure")
 	finding := p.expect(t, s, "deploy-failed/image-pull", proven, saying("api:2.6", "The old pod of api still serves"))
 	bad := gate.finish()
 	assert.NotContains(t, []int{0, waitTimedOut}, bad.status, bad)
