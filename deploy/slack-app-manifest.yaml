@@ -14,7 +14,13 @@ oauth_config:
       # A private channel needs groups:read and groups:history for the same.
       - channels:read
       - channels:history
+      # Only for notifier.slack.mentionAuthors.byEmail:
+      # - users:read
+      # - users:read.email
 settings:
   org_deploy_enabled: false
-  socket_mode_enabled: false
+  # For buttons. Also make an app-level token with the scope connections:write, under "Basic Information".
+  socket_mode_enabled: true
+  interactivity:
+    is_enabled: true
   token_rotation_enabled: false

@@ -80,7 +80,7 @@ func TestARealAlertmanagerFiresAndResolves(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, silence.Add(h.ctx, h.bus, s))
 	expect("resolved critical")
-	require.NoError(t, silence.Expire(h.ctx, h.bus, s.ID))
+	require.NoError(t, silence.End(h.ctx, h.bus, s.ID, "me"))
 	expect("resolved critical\nfiring critical\n", "critical")
 
 	h.publish(resolved(escalated(f)))

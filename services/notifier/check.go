@@ -11,7 +11,7 @@ import (
 
 // Result is how one check or one sample went.
 type Result struct {
-	// Subject is a destination, or "Slack token".
+	// Subject is a destination, "Slack token" or "Slack app token".
 	Subject string
 	// Detail says what was seen, if Err is nil.
 	Detail string
@@ -19,7 +19,7 @@ type Result struct {
 	Err error
 }
 
-// Check tries the Slack token and each destination that can be tried without sending anything. It returns an error if
+// Check tries the Slack tokens and each destination that can be tried without sending anything. It returns an error if
 // the settings cannot be used at all in this environment, and no results if there is no destination.
 func Check(ctx context.Context, settings config.Notifier) ([]Result, error) {
 	client := send.NewClient(send.DefaultTimeout, nil)
@@ -34,6 +34,11 @@ func Check(ctx context.Context, settings config.Notifier) ([]Result, error) {
 	if receivers.Bot != nil {
 		token.Detail, token.Err = receivers.Bot.Check(ctx)
 		results = append(results, token)
+	}
+	if receivers.Bot != nil && receivers.Bot.HasAppToken() {
+		appToken := Result{Subject: "Slack app token"}
+		appToken.Detail, appToken.Err = receivers.Bot.CheckAppToken(ctx)
+		results = append(results, appToken)
 	}
 	if receivers.OnlyTerminal {
 		return results, nil

@@ -90,11 +90,6 @@ func describe(d, firstFailing *delivery.Delivery) Delivery {
 	return described
 }
 
-// Resend asks the notifier to try parked deliveries again. The request waits if no notifier is running.
-func Resend(ctx context.Context, b *bus.Bus, selection Selection) error {
-	return deliverylog.RequestResend(ctx, b, deliverylog.Resend{Selection: selection})
-}
-
 // LastActive returns when the leading notifier last renewed its lease, by the clock of NATS. It is zero if none leads.
 func LastActive(ctx context.Context, b *bus.Bus) (time.Time, error) {
 	bucket, err := b.JS.KeyValue(ctx, store.Bucket)

@@ -43,7 +43,7 @@ func runChild(url string) int {
 	epoch, _ := time.Parse(time.RFC3339Nano, os.Getenv(epochVariable))
 	b, err := bus.Connect(context.Background(), "notifier", bus.Options{URL: url})
 	if err == nil {
-		err = Run(context.Background(), withShortTimeouts(Options{Bus: b, clock: fastClock{epoch, fast}}))
+		err = Run(context.Background(), withShortTimeouts(Options{Bus: b, clock: fastClock{epoch: epoch, factor: fast}}))
 	}
 	fmt.Fprintln(os.Stderr, err)
 	return 1

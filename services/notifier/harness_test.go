@@ -71,10 +71,12 @@ func TestMain(m *testing.M) {
 type fastClock struct {
 	epoch  time.Time
 	factor float64
+	// ahead is added to the time.
+	ahead time.Duration
 }
 
 func (c fastClock) Now() time.Time {
-	return c.epoch.Add(time.Duration(float64(time.Since(c.epoch)) * c.factor))
+	return c.epoch.Add(c.ahead + time.Duration(float64(time.Since(c.epoch))*c.factor))
 }
 
 func (c fastClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
@@ -124,7 +126,7 @@ func newHarness(t *testing.T, speed float64) *harness {
 	t.Cleanup(cancel)
 	return &harness{
 		t: t, ctx: ctx, bus: bustest.Start(t), config: config.Fixed(nil),
-		tuning: Options{clock: fastClock{time.Now(), speed}, requestTimeout: timeout},
+		tuning: Options{clock: fastClock{epoch: time.Now(), factor: speed}, requestTimeout: timeout},
 		slack:  slacktest.Start(t, slacktest.Options{Speed: speed, Channels: []string{"alerts", "team"}}),
 	}
 }

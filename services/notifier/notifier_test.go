@@ -157,7 +157,7 @@ func TestSilencingOneApplicationSparesOnlyItsOwnDestinations(t *testing.T) {
 	assert.Equal(t, ids(outage), everyone.got())
 	h.shows(t, "alerts", outage)
 
-	require.NoError(t, silence.Expire(h.ctx, h.bus, s.ID))
+	require.NoError(t, silence.End(h.ctx, h.bus, s.ID, "me"))
 	require.NoError(t, h.drain())
 	assert.Equal(t, ids(outage), mine.got())
 	h.shows(t, "team", outage)
@@ -267,7 +267,7 @@ func TestAFindingGoesOutWhenItsSilenceEnds(t *testing.T) {
 	assert.Equal(t, s.ID, h.awaitState(hushed, delivery.Silenced).Silence)
 	assert.Len(t, h.slack.Messages("alerts"), 1)
 
-	require.NoError(t, silence.Expire(h.ctx, h.bus, s.ID))
+	require.NoError(t, silence.End(h.ctx, h.bus, s.ID, "me"))
 	h.awaitShown("alerts", hushed)
 }
 
@@ -419,7 +419,7 @@ func TestTheHeartbeatNeedsTheWholePipeline(t *testing.T) {
 	n.Partition = "hub"
 	assert.ErrorContains(t, check(), "partition hub: no watcher was heard")
 
-	h.tuning.clock = fastClock{time.Now(), 300}
+	h.tuning.clock = fastClock{epoch: time.Now(), factor: 300}
 	h.configure("heartbeat: {url: %q}, "+toAlerts, deadMan.URL)
 	h.start()
 	busyUntil := func(done func() bool) {

@@ -87,7 +87,7 @@ func TestPagerDutyPagesAgainWhenNobodyAttendsAnyMore(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, silence.Add(h.ctx, h.bus, s))
 	h.awaitAlerts(pager, pd.Acknowledged)
-	require.NoError(t, silence.Expire(h.ctx, h.bus, s.ID))
+	require.NoError(t, silence.End(h.ctx, h.bus, s.ID, "me"))
 	h.awaitAlerts(pager, pd.Resolved, pd.Triggered)
 }
 

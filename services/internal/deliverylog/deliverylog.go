@@ -72,7 +72,8 @@ type Entry struct {
 	// Silence is the id of the silence that covers the finding here.
 	Silence string `json:"silence,omitempty"`
 
-	// Attempts, Error and FailingSince describe the failures since the last success. Error holds no secret.
+	// Attempts, Error and FailingSince describe the failures since the last success. A pending delivery that has not
+	// had its turn shows the failure that holds it up. Error holds no secret.
 	Attempts     int       `json:"attempts,omitempty"`
 	Error        string    `json:"error,omitempty"`
 	FailingSince time.Time `json:"failingSince,omitzero"`

@@ -125,9 +125,6 @@ func Add(ctx context.Context, b *bus.Bus, s Silence) error {
 	return nil
 }
 
-// Expire ends a silence now.
-func Expire(ctx context.Context, b *bus.Bus, id string) error { return End(ctx, b, id, "unknown") }
-
 // End ends a silence now, and records who did.
 func End(ctx context.Context, b *bus.Bus, id, by string) error {
 	kv, err := open(ctx, b)

@@ -25,6 +25,9 @@ func (q *Queue) entry(d *Delivery) deliverylog.Entry {
 	if e.State != Silenced && e.State != Merged {
 		e.Attempts, e.Error, e.FailingSince = d.Attempts, d.Error, d.FailingSince.UTC()
 	}
+	if e.State == Pending && e.Error == "" && q.holdUp != nil {
+		e.Error, e.FailingSince = q.holdUp.Error, q.holdUp.FailingSince.UTC()
+	}
 	if d.unsent() {
 		e.Severity, e.Summary = event.SeverityName(f.GetSeverity()), f.GetSummary()
 		if q.deliveries[d.key] != d {
@@ -48,6 +51,7 @@ func (q *Queue) SetLogged(e deliverylog.Entry) {
 // Log calls put with each entry that differs from what the delivery log has. Calls must not overlap.
 func (q *Queue) Log(ctx context.Context, put func(context.Context, deliverylog.Entry) error) error {
 	q.mu.Lock()
+	q.noteHoldUp()
 	changed := slices.Collect(maps.Values(q.unlogged))
 	q.mu.Unlock()
 	for _, d := range changed {
@@ -69,6 +73,25 @@ func (q *Queue) Log(ctx context.Context, put func(context.Context, deliverylog.E
 		q.SetLogged(e)
 	}
 	return nil
+}
+
+// noteHoldUp has the deliveries that have not had their turn show the failure that they wait behind. It keeps the first
+// failure for as long as any lasts, so that each retry does not rewrite them all.
+func (q *Queue) noteHoldUp() {
+	var failing *Delivery
+	for _, d := range q.pending {
+		if d.Error != "" && (failing == nil || BySequence(d, failing) < 0) {
+			failing = d
+		}
+	}
+	if (failing == nil) == (q.holdUp == nil) {
+		return
+	}
+	q.holdUp = nil
+	if failing != nil {
+		q.holdUp = new(*failing)
+	}
+	maps.Copy(q.unlogged, q.pending)
 }
 
 // keepLogged has the entry of an open finding written again now and then.

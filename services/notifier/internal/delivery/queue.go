@@ -49,6 +49,8 @@ type Queue struct {
 	// unlogged holds those that were changed or forgotten since the last Log, and reminders those that
 	// Tx.TakeReminders has yet to return.
 	unlogged, reminders map[string]*Delivery
+	// holdUp is a copy of a pending delivery that has failed, or nil.
+	holdUp *Delivery
 }
 
 // NewQueue returns an empty queue.

@@ -141,6 +141,9 @@ func (d *Delivery) ActiveSilence() string {
 func (d *Delivery) AsSent() send.LastSent {
 	sent := send.AsSent(d.Finding())
 	sent.Acknowledged, sent.Silenced, sent.Status = d.Ack != nil, d.ActiveSilence() != "", d.Status
+	if d.Commit != nil {
+		sent.Commit = d.Commit.Revision
+	}
 	return sent
 }
 

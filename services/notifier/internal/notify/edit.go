@@ -65,7 +65,8 @@ func (w *channelWorker) edit(ctx context.Context, m *message, s snapshot) error 
 	// The reply is stored before the message's entries move on, and its id comes from the old entries. So a crash
 	// neither loses the reply nor doubles it.
 	var planned *message
-	w.Queue.Update(func(tx delivery.Tx) { planned = w.planReply(tx, m, s) })
+	mention := w.needsMention(ctx, s.content)
+	w.Queue.Update(func(tx delivery.Tx) { planned = w.planReply(tx, m, s, mention) })
 	if planned != nil {
 		if err := w.messages.save(ctx, planned); err != nil {
 			return err
@@ -98,13 +99,20 @@ func (w *channelWorker) planRepost(m *message) {
 	})
 }
 
+// needsMention reports whether an edit has added a commit whose author should be notified.
+func (w *channelWorker) needsMention(ctx context.Context, m send.Message) bool {
+	mentioner, ok := w.editor.(send.Mentioner)
+	isNew := m.Commit != nil && m.Commit.Revision != m.Shown.Commit
+	return ok && isNew && !send.Resolved(m.Finding) && !m.Attended() && mentioner.Mentions(ctx, m.Commit)
+}
+
 // planReply returns a new reply about what changes between a message and its snapshot, or nil if none is needed.
-func (w *channelWorker) planReply(tx delivery.Tx, m *message, s snapshot) *message {
+func (w *channelWorker) planReply(tx delivery.Tx, m *message, s snapshot, mention bool) *message {
 	var changed []entry
 	for _, before := range m.Entries {
 		d := tx.Get(before.Key)
 		i := slices.IndexFunc(s.entries, func(after entry) bool { return after.Key == before.Key })
-		if d != nil && i >= 0 && w.deservesReply(m, d, before.LastSent, s.entries[i].LastSent) {
+		if d != nil && i >= 0 && (mention || w.deservesReply(m, d, before.LastSent, s.entries[i].LastSent)) {
 			changed = append(changed, before)
 		}
 	}
@@ -112,7 +120,7 @@ func (w *channelWorker) planReply(tx delivery.Tx, m *message, s snapshot) *messa
 		return nil
 	}
 	first := changed[0].LastSent
-	id := event.Hash(m.ID, first.ID, fmt.Sprint(first.Revision))
+	id := event.Hash(m.ID, first.ID, fmt.Sprint(first.Revision)+first.Commit)
 	if w.messages.byID[id] != nil {
 		return nil
 	}

@@ -61,6 +61,9 @@ func (x *messageIndex) snapshot(tx delivery.Tx, m *message) snapshot {
 
 func (x *messageIndex) change(m *message, e entry, d *delivery.Delivery) send.Change {
 	change := send.Change{Before: e.LastSent, Finding: d.Finding(), PageURL: x.shared.PageURL(d.Finding().GetId())}
+	if d.Commit != nil && d.Commit.Revision != e.LastSent.Commit {
+		change.Commit = d.Commit
+	}
 	if m.Reminder {
 		change.Unacknowledged = max(d.RemindedAfter, x.shared.Clock.Since(d.UnattendedSince).Truncate(time.Minute))
 	}

@@ -41,15 +41,26 @@ func NewRouter(settings config.Notifier) (*Router, error) {
 		}
 	}
 	for _, entry := range r.Routes {
-		for _, name := range entry.To {
-			if r.queueOf[name] == "" {
-				return nil, fmt.Errorf(
-					"a route sends to %s, which is not defined: set %s or %s, or add it to notifier.destinations",
-					name, ChannelVariable, WebhookVariable)
-			}
+		if err := r.checkDefined("a route", slices.Concat(entry.To, entry.Escalate.To)); err != nil {
+			return nil, err
+		}
+	}
+	for _, summary := range r.Summaries {
+		if err := r.checkDefined("a summary", summary.To); err != nil {
+			return nil, err
 		}
 	}
 	return r, nil
+}
+
+func (r *Router) checkDefined(sender string, destinations []string) error {
+	for _, name := range destinations {
+		if r.queueOf[name] == "" {
+			return fmt.Errorf("%s sends to %s, which is not defined: set %s or %s, or add it to notifier.destinations",
+				sender, name, ChannelVariable, WebhookVariable)
+		}
+	}
+	return nil
 }
 
 // Queues returns the names of the queues that a finding is routed to, in order. A Slack channel's name comes before any
@@ -95,14 +106,6 @@ func (r *Router) subscribedChannels(ctx context.Context, f *v1.Finding) []string
 			"finding", f.GetId(), "channels", channels)
 	}
 	return nil
-}
-
-// Scope returns the share of a finding that sends it to a queue. If nothing does any more, it is the whole finding.
-func (r *Router) Scope(queue string, f *v1.Finding) match.Scope {
-	if scope := r.share(queue, f); len(scope) > 0 {
-		return scope
-	}
-	return match.Whole(f)
 }
 
 // share returns the share of a finding that sends it to a queue, which may be none.

@@ -32,6 +32,8 @@ type LastSent struct {
 	Acknowledged bool   `json:"acknowledged,omitempty"`
 	Silenced     bool   `json:"silenced,omitempty"`
 	Status       string `json:"status,omitempty"`
+	// Commit is the revision of the commit that the message showed.
+	Commit string `json:"commit,omitempty"`
 }
 
 // AsSent returns what a destination knows once it has been sent the finding.

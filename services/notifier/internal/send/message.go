@@ -73,6 +73,8 @@ type Change struct {
 	Before  LastSent
 	Finding *v1.Finding
 	PageURL string
+	// Commit is set if the message did not show this commit before.
+	Commit *commits.Commit
 	// Unacknowledged is set in a reminder, to how long nobody has acknowledged the finding.
 	Unacknowledged time.Duration
 }

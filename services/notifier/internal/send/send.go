@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/commits"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
 	"github.com/syncsleuth/syncsleuth/services/internal/consoleurl"
 )
@@ -83,6 +84,13 @@ type Editor interface {
 	Edit(ctx context.Context, m Message) error
 	// Find looks for a message whose Post began at since and has no known outcome. It returns nil if there is none.
 	Find(ctx context.Context, m Message, since time.Time) (Ref, error)
+}
+
+// Mentioner is an Editor that mentions the author of a finding's commit. An edit notifies nobody, so a commit that
+// becomes known after the post gets a reply.
+type Mentioner interface {
+	// Mentions reports whether there is someone to mention for a commit.
+	Mentions(ctx context.Context, c *commits.Commit) bool
 }
 
 // Checker is a Sender or a Channel that can be tried without sending anything.

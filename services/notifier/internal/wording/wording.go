@@ -120,6 +120,8 @@ func Change(change send.Change) string {
 		return "New cause (" + cause + ")"
 	case before.Resolved:
 		return "Back again"
+	case change.Commit != nil:
+		return "While deploying this commit"
 	}
 	return "Changed"
 }

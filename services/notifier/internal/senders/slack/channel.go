@@ -11,6 +11,7 @@ import (
 
 	slackapi "github.com/slack-go/slack"
 
+	"github.com/syncsleuth/syncsleuth/services/internal/commits"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/send"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/wording"
 )
@@ -35,7 +36,7 @@ var limits = send.Limits{
 	Edits:        send.Rate{Account: "slack", Interval: 1500 * time.Millisecond, Burst: 8},
 }
 
-// Channel is a send.Editor and a send.Checker.
+// Channel is a send.Editor, a send.Mentioner and a send.Checker.
 type Channel struct {
 	bot  *Bot
 	name string
@@ -102,7 +103,16 @@ func (c *Channel) Edit(ctx context.Context, m send.Message) error {
 }
 
 func (c *Channel) extras(ctx context.Context, m send.Message) extras {
-	return extras{buttons: c.bot.buttons, author: c.bot.author(ctx, m.Commit)}
+	commit := m.Commit
+	if len(m.Changes) == 1 {
+		commit = m.Changes[0].Commit
+	}
+	return extras{buttons: c.bot.buttons, author: c.bot.author(ctx, commit)}
+}
+
+// Mentions reports whether the commit's author is to be mentioned, and is known in Slack.
+func (c *Channel) Mentions(ctx context.Context, commit *commits.Commit) bool {
+	return c.bot.author(ctx, commit) != ""
 }
 
 func content(m send.Message, text string, blocks []slackapi.Block) []slackapi.MsgOption {

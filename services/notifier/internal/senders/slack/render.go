@@ -8,6 +8,7 @@ import (
 	slackapi "github.com/slack-go/slack"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
+	"github.com/syncsleuth/syncsleuth/services/internal/commits"
 	"github.com/syncsleuth/syncsleuth/services/internal/termtext"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/send"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/wording"
@@ -49,6 +50,9 @@ func render(m send.Message, x extras) (string, []slackapi.Block) {
 	case len(m.Changes) == 1:
 		f := m.Changes[0].Finding
 		blocks = []slackapi.Block{changeHeading(f, wording.Change(m.Changes[0]))}
+		if c := m.Changes[0].Commit; c != nil {
+			blocks = append(blocks, richText(commitLine(c, x.author)))
+		}
 		smallPrint = append(smallPrint, contextText(wording.FindingID(f)))
 	default:
 		blocks = []slackapi.Block{richText(paragraph(bold(headline))), list(m)}
@@ -136,13 +140,16 @@ func notes(m send.Message, author string) (parts []slackapi.RichTextElement) {
 		parts = append(parts, paragraph(plain(before), localTime(m.Silence.Until, true), plain(after)))
 	}
 	if m.Commit != nil {
-		line := []inline{plain(wording.Commit(m.Commit))}
-		if author != "" {
-			line = append(line, plain(" · "), slackapi.NewRichTextSectionUserElement(author, nil))
-		}
-		parts = append(parts, paragraph(line...))
+		parts = append(parts, commitLine(m.Commit, author))
 	}
 	return parts
+}
+
+func commitLine(c *commits.Commit, author string) slackapi.RichTextElement {
+	if author == "" {
+		return paragraph(plain(wording.Commit(c)))
+	}
+	return paragraph(plain(wording.Commit(c)+" · "), slackapi.NewRichTextSectionUserElement(author, nil))
 }
 
 func timeline(f *v1.Finding) []slackapi.RichTextElement {
