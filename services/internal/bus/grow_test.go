@@ -87,6 +87,6 @@ func TestTheDeploysLimitGrowsToo(t *testing.T) {
 		info.State.Bytes = uint64(info.Config.MaxBytes - mib)
 		require.NoError(t, b.grow(t.Context(), info))
 	}
-	assert.Equal(t, []int64{192, 320, 448}, limits[:3])
+	assert.Equal(t, []int64{128, 256, 384}, limits[:3])
 	assert.EqualValues(t, 4096, limits[len(limits)-1])
 }

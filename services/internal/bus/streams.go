@@ -43,7 +43,7 @@ var streams = map[string]jetstream.StreamConfig{
 		Description: "Deploys as they start, change and finish",
 		MaxAge:      90 * day,
 		// GrowStreams raises the limit. It starts low enough for all limits together to fit in 6 GiB.
-		MaxBytes:    192 * mib,
+		MaxBytes:    128 * mib,
 		Compression: jetstream.S2Compression,
 	},
 	event.RunsStream: {

@@ -25,7 +25,7 @@ const Bucket = "SYNCSLEUTH_DELIVERY_LOG"
 const ActiveInterval = 15 * time.Second
 
 const (
-	bucketBytes = 88 << 20
+	bucketBytes = 60 << 20
 	keptFor     = 30 * 24 * time.Hour
 	// activeKey has one token, and the key of an entry has two.
 	activeKey = "active"
