@@ -140,9 +140,10 @@ func TestAClickActsOnlyOnTheFindingOfItsMessage(t *testing.T) {
 	assert.Empty(t, silences)
 }
 
-func TestATeamsButtonSilencesOnlyItsOwnShare(t *testing.T) {
+func TestOneTeamsButtonSilencesOnlyItsOwnShare(t *testing.T) {
 	t.Parallel()
-	h := withButtons(t, toBoth+", routes: [{match: {projects: [shop]}, to: [team]}, {match: {projects: [bank]}, to: [main]}]")
+	h := withButtons(t, toBoth+
+		", routes: [{match: {projects: [shop]}, to: [team]}, {match: {projects: [bank]}, to: [main]}]")
 	outage := warning("outage")
 	outage.Applications = []*v1.ApplicationRef{
 		{Namespace: "argocd", Name: "cart", Project: "shop"}, {Namespace: "argocd", Name: "ledger", Project: "bank"},
@@ -209,7 +210,8 @@ func TestAClickThatWasOnlyStoredIsCarriedOutAfterARestart(t *testing.T) {
 	bucket, err := store.Open(h.ctx, h.bus)
 	require.NoError(t, err)
 	require.NoError(t, click.Store(h.ctx, bucket, click.Click{
-		ID: "1", Action: click.Acknowledge, By: "ada", Finding: c.Value, Message: send.Ref{"channel": c.ChannelID, "ts": c.TS},
+		ID: "1", Action: click.Acknowledge, By: "ada", Finding: c.Value,
+		Message: send.Ref{"channel": c.ChannelID, "ts": c.TS},
 	}))
 	h.start()
 	h.awaitText("alerts", f, "ada is on it", true)
@@ -327,7 +329,9 @@ func TestCheckTriesTheAppTokenWithoutConnecting(t *testing.T) {
 	}
 	assert.NoError(t, check(slacktest.AppToken+"\r\n"))
 	assert.Zero(t, h.slack.Connections())
-	for token, want := range map[string]string{"xapp-s3cr3t": "invalid_auth (in the app's settings", "xoxb-s3cr3t": "xapp-"} {
+	for token, want := range map[string]string{
+		"xapp-s3cr3t": "invalid_auth (in the app's settings", "xoxb-s3cr3t": "xapp-",
+	} {
 		err := check(token)
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "s3cr3t")

@@ -17,7 +17,9 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/ack"
 	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/internal/silence"
+	"github.com/syncsleuth/syncsleuth/services/notifier/pagerdutytest"
 	"github.com/syncsleuth/syncsleuth/services/notifier/slacktest"
+	"github.com/syncsleuth/syncsleuth/services/notifier/teamstest"
 )
 
 // skip moves the clock of the next notifier ahead. The waits in these tests are days, which no slow machine reaches.
@@ -115,7 +117,42 @@ func TestOnlyWhatNobodyAttendsToIsRemindedOfAndPassedOnOnce(t *testing.T) {
 	h.await(func(t *assert.CollectT) { assert.Len(t, h.replies("alerts"), 2) })
 }
 
-func TestATeamsSilenceDoesNotKeepAnotherTeamsShareFromBeingPassedOn(t *testing.T) {
+func TestTeamsIsRemindedAndSummedUpAndPagerDutyIsEscalatedTo(t *testing.T) {
+	t.Parallel()
+	h, f := newHarness(t, fast), warning("shop")
+	teams, pager := teamstest.Start(t, fast), pagerdutytest.Start(t, fast)
+	due := time.Now().Add(2 * day).UTC()
+	h.configure("destinations: [{name: shop, teams: {urlFrom: {file: %q}}}, "+
+		"{name: pager, pagerDuty: {url: %q, routingKeyFrom: {file: %q}}}], "+
+		"routes: [{to: [shop], remindAfter: 1d, escalate: {after: 1d, to: [pager]}}], "+
+		"summaries: [{name: shop, to: [shop], day: %s, time: %q}]",
+		h.file(teams.URL), pager.URL, h.file(pagerdutytest.RoutingKey), due.Weekday(), due.Format("15:04"))
+	require.NoError(t, h.bus.EnsureStream(h.ctx, event.DeploysStream))
+	h.publish(f)
+	require.NoError(t, h.drain())
+	assert.Empty(t, pager.Alerts())
+
+	h.skip(day + time.Hour)
+	stop := h.start()
+	assert.Regexp(t, "Unacknowledged for .*shop failed once", h.awaitCards(teams, 2)[1].Text)
+	h.awaitAlerts(pager, pagerdutytest.Triggered)
+	_, err := ack.Put(h.ctx, h.bus, ack.Request{Finding: f.GetId(), By: "ada"})
+	require.NoError(t, err)
+	h.awaitAlerts(pager, pagerdutytest.Acknowledged)
+	stop()
+
+	h.skip(day)
+	h.start()
+	summary := h.awaitCards(teams, 3)[2].Text
+	assert.Contains(t, summary, "Weekly summary for shop")
+	assert.Contains(t, summary, "No open findings")
+	h.publish(resolved(f))
+	h.awaitAlerts(pager, pagerdutytest.Resolved)
+	assert.Contains(t, h.awaitCards(teams, 4)[3].Text, "Resolved")
+	assert.NoError(t, teams.Lost())
+}
+
+func TestOneTeamsSilenceDoesNotKeepAnotherTeamsShareFromBeingPassedOn(t *testing.T) {
 	t.Parallel()
 	h, shopPager, bankPager := newHarness(t, fast), newHookServer(t), newHookServer(t)
 	h.configure("destinations: [{name: main, slack: {channel: alerts}}, "+

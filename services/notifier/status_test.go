@@ -16,7 +16,9 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/commits"
 	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/store"
+	"github.com/syncsleuth/syncsleuth/services/notifier/pagerdutytest"
 	"github.com/syncsleuth/syncsleuth/services/notifier/slacktest"
+	"github.com/syncsleuth/syncsleuth/services/notifier/teamstest"
 )
 
 func TestTheDeliveryLogSaysWhoWasToldAndWhoResent(t *testing.T) {
@@ -126,9 +128,12 @@ func TestEverySenderLinksToThePage(t *testing.T) {
 		return server.URL
 	}
 	h.consoleURL = consoleURL + "/"
+	teams, pager := teamstest.Start(t, fast), pagerdutytest.Start(t, fast)
 	h.configure("destinations: [{name: a, slack: {channel: alerts}}, {name: b, slackWebhook: {urlFrom: {file: %q}}}, "+
-		"{name: c, alertmanager: {url: %q}}, {name: d, webhook: {url: %q}}, {name: e, terminal: {}}]",
-		h.file(h.slack.WebhookURL("team")), serve(&alerts), serve(&events))
+		"{name: c, alertmanager: {url: %q}}, {name: d, webhook: {url: %q}}, {name: e, terminal: {}}, "+
+		"{name: f, teams: {urlFrom: {file: %q}}}, {name: g, pagerDuty: {url: %q, routingKeyFrom: {file: %q}}}]",
+		h.file(h.slack.WebhookURL("team")), serve(&alerts), serve(&events),
+		h.file(teams.URL), pager.URL, h.file(pagerdutytest.RoutingKey))
 	h.publish(f)
 	require.NoError(t, h.drain())
 	page := consoleURL + "/findings/" + f.GetId()
@@ -145,5 +150,13 @@ func TestEverySenderLinksToThePage(t *testing.T) {
 	require.Len(t, messages, 4)
 	for _, m := range messages {
 		assert.Equal(t, []string{page}, m.Links, m.Visible)
+	}
+	for _, card := range h.awaitCards(teams, 2) {
+		assert.Equal(t, map[string]string{"Open the finding": page}, card.Links, card.Text)
+	}
+	triggers := h.awaitAlerts(pager, pagerdutytest.Triggered)[0].Triggers
+	require.Len(t, triggers, 2)
+	for _, trigger := range triggers {
+		assert.Equal(t, []pagerdutytest.Link{{Href: page, Text: "Open the finding"}}, trigger.Links)
 	}
 }

@@ -31,13 +31,15 @@ func TestASummaryIsDueByTheClocksOfItsZone(t *testing.T) {
 }
 
 func TestMistakesInFollowUpsAreNamed(t *testing.T) {
-	const destinations = "destinations: [{name: a, slack: {channel: x}}, {name: b, terminal: {}}], "
+	const destinations = "destinations: [{name: a, slack: {channel: x}}, {name: b, terminal: {}}, " +
+		"{name: p, pagerDuty: {routingKeyFrom: {env: KEY}}}], "
 	for text, want := range map[string]string{
 		"summaries: [{name: s, to: [a], day: someday}]":         `summaries[0].day: "someday" is not a day`,
 		"summaries: [{name: s, to: [a], time: 9am}]":            `summaries[0].time: "9am" is not a time`,
 		"summaries: [{name: s, to: [a], timeZone: Berlin}]":     `"Berlin" is not a time zone`,
 		"summaries: [{name: s, to: [a], timeZone: Local}]":      `"Local" is not a time zone`,
 		"summaries: [{name: s, to: [b]}]":                       `only to Slack or Teams`,
+		"summaries: [{name: s, to: [a, p]}]":                    `to[1]: a summary goes only to Slack or Teams`,
 		"summaries: [{name: s, to: [c]}]":                       `no destination is named "c"`,
 		"summaries: [{name: s, to: [a]}, {name: s, to: [a]}]":   `another summary is named "s"`,
 		"routes: [{to: [a], remindAfter: 5s}]":                  `remindAfter: must be at least 1m`,

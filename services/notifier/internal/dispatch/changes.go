@@ -64,7 +64,9 @@ func (d *dispatcher) startChanges(ctx context.Context) {
 	for _, name := range d.receivers.Configured() {
 		recorder, ok := d.receivers.Destination(name).Channel.(send.ChangeRecorder)
 		if ok && recorder.ChangeInterval() > 0 {
-			d.group.Go(func() error { return d.followDeploys(ctx, name, recorder) })
+			d.keepTrying(ctx, "send change events to "+name, func(ctx context.Context) error {
+				return d.followDeploys(ctx, name, recorder)
+			})
 		}
 	}
 }

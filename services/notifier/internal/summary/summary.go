@@ -34,14 +34,16 @@ func Read(
 	ctx context.Context, b *bus.Bus, team config.Summary, end time.Time, status StatusFunc,
 ) (*send.Summary, error) {
 	s := &send.Summary{Name: team.Name, From: end.AddDate(0, 0, -days), To: end, Status: map[string]send.Status{}}
-	if err := addDeploys(ctx, b, s, team.Match); err != nil {
+	// A summary has what a route with the same match would take.
+	routes := []config.Route{{Match: team.Match, To: []string{team.Name}}}
+	if err := addDeploys(ctx, b, s, routes); err != nil {
 		return nil, err
 	}
-	return s, addFindings(ctx, b, s, team.Match, status)
+	return s, addFindings(ctx, b, s, routes, status)
 }
 
 // addDeploys keeps only a few words of each deploy, since a fleet has very many in a week.
-func addDeploys(ctx context.Context, b *bus.Bus, s *send.Summary, m config.Match) error {
+func addDeploys(ctx context.Context, b *bus.Bus, s *send.Summary, routes []config.Route) error {
 	type key struct{ partition, cluster, id string }
 	type outcome struct {
 		sequence    uint32
@@ -52,7 +54,8 @@ func addDeploys(ctx context.Context, b *bus.Bus, s *send.Summary, m config.Match
 	err := b.Read(ctx, event.DeploysStream, "", s.From.Add(-storedSkew), func(e event.Event) error {
 		d := e.Deploy()
 		k, started := key{e.Partition, e.Cluster, d.GetId()}, d.GetStartedAt().AsTime()
-		if !started.Before(s.From) && started.Before(s.To) && d.GetSequence() >= last[k].sequence && selects(m, e) {
+		inWeek := !started.Before(s.From) && started.Before(s.To)
+		if inWeek && d.GetSequence() >= last[k].sequence && route.TakesDeploy(routes, s.Name, d) {
 			failed := d.GetOutcome() == v1.DeployOutcome_DEPLOY_OUTCOME_FAILED
 			last[k] = outcome{d.GetSequence(), d.GetApplication().GetName(), failed}
 		}
@@ -73,18 +76,7 @@ func addDeploys(ctx context.Context, b *bus.Bus, s *send.Summary, m config.Match
 	return err
 }
 
-// selects applies the keys that make sense for a deploy. A namespace or a cluster may be the Application's own, or the
-// one that it deploys to.
-func selects(m config.Match, e event.Event) bool {
-	app, destination := e.Deploy().GetApplication(), e.Deploy().GetDestination()
-	selector := config.ApplicationSelector{Names: m.Applications, Projects: m.Projects, Labels: m.Labels}
-	return match.Application(selector, app) &&
-		(match.Value(m.Namespaces, app.GetNamespace()) || match.Value(m.Namespaces, destination.GetNamespace())) &&
-		(match.Value(m.Clusters, e.Cluster) || match.Value(m.Clusters, cmp.Or(destination.GetName(), e.Cluster)))
-}
-
-// addFindings takes the open findings that a route with the same match would take.
-func addFindings(ctx context.Context, b *bus.Bus, s *send.Summary, m config.Match, status StatusFunc) error {
+func addFindings(ctx context.Context, b *bus.Bus, s *send.Summary, routes []config.Route, status StatusFunc) error {
 	events, err := query.Findings(ctx, b, time.Now())
 	if err != nil {
 		return err
@@ -92,7 +84,7 @@ func addFindings(ctx context.Context, b *bus.Bus, s *send.Summary, m config.Matc
 	var open []*v1.Finding
 	for _, e := range events {
 		f := e.Finding()
-		share := route.Destinations([]config.Route{{Match: m, To: []string{s.Name}}}, f)[s.Name]
+		share := route.Destinations(routes, f)[s.Name]
 		if event.IsOpen(f) && len(share) > 0 {
 			open = append(open, f)
 			s.Status[f.GetId()] = status(f, share)
