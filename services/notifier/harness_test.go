@@ -29,6 +29,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus/bustest"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/delivery"
 	"github.com/syncsleuth/syncsleuth/services/notifier/internal/receiver"
@@ -301,6 +302,10 @@ func (h *harness) awaitState(f *v1.Finding, state delivery.State) (found Deliver
 		}
 	})
 	return found
+}
+
+func (h *harness) resend(selection Selection) error {
+	return deliverylog.RequestResend(h.ctx, h.bus, deliverylog.Resend{Selection: selection})
 }
 
 // hookServer is a webhook that keeps the ids of the events that it got.

@@ -245,11 +245,11 @@ func TestWhatIsRefusedIsParkedUntilItIsResent(t *testing.T) {
 	stop()
 
 	h.slack.SetRevoked(false)
-	require.NoError(t, Resend(h.ctx, h.bus, Selection{Findings: []string{a.GetId()[:6]}}))
+	require.NoError(t, h.resend(Selection{Findings: []string{a.GetId()[:6]}}))
 	h.start()
 	h.awaitState(a, delivery.Delivered)
 	h.awaitState(b, delivery.Parked)
-	require.NoError(t, Resend(h.ctx, h.bus, Selection{Destination: "slack:#alerts"}))
+	require.NoError(t, h.resend(Selection{Destination: "slack:#alerts"}))
 	h.awaitShown("alerts", a, b)
 }
 
