@@ -127,7 +127,8 @@ func TestTeamsIsRemindedAndSummedUpAndPagerDutyIsEscalatedTo(t *testing.T) {
 		"routes: [{to: [shop], remindAfter: 1d, escalate: {after: 1d, to: [pager]}}], "+
 		"summaries: [{name: shop, to: [shop], day: %s, time: %q}]",
 		h.file(teams.URL), pager.URL, h.file(pagerdutytest.RoutingKey), due.Weekday(), due.Format("15:04"))
-	require.NoError(t, h.bus.EnsureStream(h.ctx, event.DeploysStream))
+	_, err := h.bus.KeyValue(h.ctx, jetstream.KeyValueConfig{Bucket: event.OpenFindingsBucket})
+	require.NoError(t, err)
 	h.publish(f)
 	require.NoError(t, h.drain())
 	assert.Empty(t, pager.Alerts())
@@ -136,7 +137,7 @@ func TestTeamsIsRemindedAndSummedUpAndPagerDutyIsEscalatedTo(t *testing.T) {
 	stop := h.start()
 	assert.Regexp(t, "Unacknowledged for .*shop failed once", h.awaitCards(teams, 2)[1].Text)
 	h.awaitAlerts(pager, pagerdutytest.Triggered)
-	_, err := ack.Put(h.ctx, h.bus, ack.Request{Finding: f.GetId(), By: "ada"})
+	_, err = ack.Put(h.ctx, h.bus, ack.Request{Finding: f.GetId(), By: "ada"})
 	require.NoError(t, err)
 	h.awaitAlerts(pager, pagerdutytest.Acknowledged)
 	stop()
