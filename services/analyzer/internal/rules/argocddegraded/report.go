@@ -13,11 +13,8 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/state"
 )
 
-const (
-	// keepOpenFor keeps the finding open across one comparison that gets through, or is answered from a cache.
-	keepOpenFor      = time.Minute
-	testRepositories = "argocd repo list --refresh hard\n"
-)
+// keepOpenFor keeps the finding open across one comparison that gets through, or is answered from a cache.
+const keepOpenFor = time.Minute
 
 // report describes an outage by the error of one affected object.
 func (o *subjectError) report(affected *v1.ObjectRef, instance install.Instance, others int) rule.Report {
@@ -42,9 +39,9 @@ func (o *subjectError) report(affected *v1.ObjectRef, instance install.Instance,
 	case outage.Host:
 		fix.Steps = []string{
 			"Check the server's status, and the DNS, proxy and network policies between it and argocd-repo-server.",
-			"Test the connection:",
+			"Have Argo CD try the connection again:",
 		}
-		fix.Snippet = testRepositories
+		fix.Snippet = connectionTest(affected)
 		if url := outage.Referenced(o.Message); url != "" {
 			problem = "has not been able to read the referenced repository " + url
 			fix.Steps[0] = "Check the server " + o.Outage.Name + ", Argo CD's token or key for the repository, " +
@@ -56,9 +53,9 @@ func (o *subjectError) report(affected *v1.ObjectRef, instance install.Instance,
 		fix.Steps = []string{
 			"Check the URL, and that Argo CD's token or key for it has not expired. " +
 				`Servers answer "not found" to one that has no access.`,
-			"Test the connection:",
+			"Have Argo CD try the connection again:",
 		}
-		fix.Snippet = testRepositories
+		fix.Snippet = connectionTest(affected)
 	case outage.RepoServer:
 		fix.Steps = []string{"Bring argocd-repo-server back. It is often killed for want of memory.", "Look at its pods:"}
 		fix.Snippet = instance.Describe(install.RepoServer) + "\n"
@@ -86,6 +83,16 @@ func (o *subjectError) report(affected *v1.ObjectRef, instance install.Instance,
 	return report
 }
 
+// connectionTest returns the command that has Argo CD try a repository afresh. `argocd repo list` knows only those that
+// are registered one by one, and not a public one or one that a credential template covers.
+func connectionTest(affected *v1.ObjectRef) string {
+	if affected.GetKind() == "Application" {
+		return wording.Command("argocd", "app", "get", wording.Path(affected), "--hard-refresh") + "\n"
+	}
+	return wording.Command("kubectl", "-n", affected.GetNamespace(), "annotate", "applicationset", affected.GetName(),
+		"argocd.argoproj.io/application-set-refresh=true", "--overwrite") + "\n"
+}
+
 func slowFix(fix *v1.Fix, instance install.Instance) {
 	fix.Steps = []string{
 		"See which command is slow, and whether it waits for a Git or Helm server:",
@@ -106,7 +113,9 @@ func cacheFix(fix *v1.Fix, instance install.Instance, message string) {
 			"Do not delete the CRD to be rid of it, since that deletes every object of the kind."
 	case outage.IsForbidden(message):
 		step = "Let Argo CD's account list and watch the kind. Or, to pass over every kind that it may not list, " +
-			instance.Set(install.Setting{Key: "resource.respectRBAC", Value: "normal"}) + "."
+			instance.Set(install.Setting{Key: "resource.respectRBAC", Value: "normal"}) +
+			", and restart the application controller, which reads that only once: `" +
+			instance.Restart(install.Controller) + "`"
 	}
 	fix.Steps = []string{
 		step,

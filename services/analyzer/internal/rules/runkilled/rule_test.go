@@ -233,7 +233,7 @@ func TestWhoEndedTheRun(t *testing.T) {
 			job.Audit(ArgoCD, "5s")
 		}, Want: []string{
 			"20s opened run-killed/replaced warning likely", "30s updated run-killed/replaced warning proven",
-		}, WantText: []string{"Replace"}},
+		}, WantText: []string{"Replace", "Once no run is under way"}},
 		{Name: "a hook that still runs is replaced by the next sync", Story: func(s *Story) {
 			shop := s.App("shop", SelfHealing)
 			hook := func(o *Object) { o.Observed.Hook = "PreSync" }
@@ -241,7 +241,9 @@ func TestWhoEndedTheRun(t *testing.T) {
 			sync := s.At("5s").Sync(shop, Automatic)
 			job.Delete()
 			sync.Reports(s.Run("migrate", AppliedBy(shop), hook), "Synced", "created").Publish()
-		}, Want: []string{"5s opened run-killed/replaced warning likely"}, WantText: []string{"BeforeHookCreation"}},
+		}, Want: []string{"5s opened run-killed/replaced warning likely"}, WantText: []string{
+			"BeforeHookCreation", "delete Job migrate by hand",
+		}},
 		{Name: "look-alike: a person deletes it during a sync that then recreates it", Story: func(s *Story) {
 			shop := s.App("shop", SelfHealing)
 			job := s.Run("migrate", AppliedBy(shop))

@@ -87,6 +87,7 @@ func fix(cause string, blame attribution.Blame, killed *v1.ObjectRef) *v1.Fix {
 			Steps: []string{
 				"Check what the interrupted hook left half done.",
 				"Give the hook a generateName in place of its name, so that the next sync does not delete it:",
+				"Once it has ended, delete " + kind + " " + killed.GetName() + " by hand, since Argo CD prunes no hook.",
 			},
 			Snippet: fmt.Sprintf("metadata:\n  generateName: %s-\n  annotations:\n    argocd.argoproj.io/hook-delete-policy: "+
 				"HookSucceeded\n", killed.GetName()), SnippetStep: 2,
@@ -107,14 +108,17 @@ func fix(cause string, blame attribution.Blame, killed *v1.ObjectRef) *v1.Fix {
 		return &v1.Fix{
 			Steps: []string{
 				"Check what the interrupted run left half done.",
-				"Drop Force=true and Replace=true, and make the " + kind +
+				"Once no run is under way, drop Force=true and Replace=true, and make the " + kind +
 					" a hook. A sync waits for its hooks, and the next cannot begin before it ends:",
 				"Or keep it an ordinary object, and put the version in its name so that each change makes a new one. " +
 					"A sync that prunes then deletes the old one, running or not.",
 			},
 			Snippet: "metadata:\n  annotations:\n    argocd.argoproj.io/hook: Sync\n    " +
 				"argocd.argoproj.io/hook-delete-policy: BeforeHookCreation\n", SnippetStep: 2,
-			SideEffects: []string{"A hook runs on every full sync, but not on a self-heal, and its failure fails the sync."},
+			SideEffects: []string{
+				"A hook runs on every full sync, but not on a self-heal, and its failure fails the sync.",
+				"The sync that makes it a hook deletes the present " + kind + " one last time, running or not.",
+			},
 		}
 	default:
 		return &v1.Fix{

@@ -191,7 +191,8 @@ func (d *deletedClaim) rebind(f *v1.Fix, where string) {
 	if d.Cause == replaced {
 		name += "-restored"
 		declare = "Then declare " + name + " in Git, with the old claim's storage class and size, and point the " +
-			"workload at it."
+			"workload at it. Once nothing on the claim that the sync created is needed, take " + d.Ref.GetName() +
+			" out of Git."
 	} else if len(d.Successors) > 0 {
 		f.SideEffects = append(f.SideEffects, "Reverting the commit prunes "+wording.ShortList(d.Successors)+
 			" in turn, with all that has been written there since.")

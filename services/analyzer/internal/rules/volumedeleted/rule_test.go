@@ -158,7 +158,7 @@ func TestReplaced(t *testing.T) {
 			Name:     "by a forced sync",
 			Story:    story("Delete", replace),
 			Want:     []string{"1m15s opened volume-deleted/replaced critical likely"},
-			WantText: []string{"data-restored", "Keep Force=true away"},
+			WantText: []string{"data-restored", "take data out of Git", "Keep Force=true away"},
 		},
 		{
 			Name:  "from the hub alone",

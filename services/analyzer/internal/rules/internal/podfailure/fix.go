@@ -127,6 +127,9 @@ func (b *Blame) addRollback(fix fixBuilder, app *state.Application) {
 	}
 	if app.Observed.GetPolicy().GetPrune() {
 		fix.sideEffect("Auto-sync then prunes what was added since, volume claims included.")
+	} else {
+		fix.sideEffect("Objects that were added since stay, and keep the Application OutOfSync, until a sync with --prune " +
+			"deletes them.")
 	}
 	if !app.Observed.GetPolicy().GetAutomated() {
 		fix.command("Then sync, since auto-sync is off:", wording.Command("argocd", "app", "sync", wording.AppPath(app)))
