@@ -8,9 +8,6 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"fmt"
-	"os/exec"
-	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"text/template"
 	"time"
@@ -54,7 +51,7 @@ func (c *Cluster) startInstance(ctx context.Context, namespace string, byLabel b
 	if err != nil {
 		return nil, err
 	}
-	return i, i.startController(ctx)
+	return i, i.StartController(ctx)
 }
 
 // InstallInstance creates an instance's namespace and objects, and starts none of its components.
@@ -76,21 +73,25 @@ func (c *Cluster) installInstance(ctx context.Context, namespace string, byLabel
 	return i, c.Admin.Apply(ctx, namespace, manifests)
 }
 
-// RestartController replaces the application controller with a new process.
-func (i *Instance) RestartController(ctx context.Context) error {
+// RestartController replaces the application controller with a new process. The flags are added to its command line.
+func (i *Instance) RestartController(ctx context.Context, flags ...string) error {
 	i.Controller.Kill()
-	return i.startController(ctx)
+	return i.StartController(ctx, flags...)
 }
 
-func (i *Instance) startController(ctx context.Context) (err error) {
+// StartController starts the application controller of an instance that InstallInstance made.
+func (i *Instance) StartController(ctx context.Context, flags ...string) (err error) {
 	c, metrics := i.cluster, FreeAddress()
-	i.Controller, err = i.run(ctx, "argocd-application-controller", c.Serving("http://"+metrics+"/healthz"),
-		"--redis="+c.redis, fmt.Sprint("--redisdb=", i.redisDB), "--metrics-port="+portOf(metrics),
-		"--repo-server="+c.repoServer, "--repo-server-plaintext",
+	args := []string{
+		"--redis=" + c.redis, fmt.Sprint("--redisdb=", i.redisDB), "--metrics-port=" + portOf(metrics),
+		"--repo-server=" + c.repoServer, "--repo-server-plaintext",
 		// A comparison that timed out on a busy machine is repeated only at the next resync.
 		"--app-resync=60",
 		// The default back-off grows to minutes by the fifth self-heal.
-		"--self-heal-timeout-seconds=3")
+		"--self-heal-timeout-seconds=3",
+	}
+	healthy := c.Serving("http://" + metrics + "/healthz")
+	i.Controller, err = i.run(ctx, "argocd-application-controller", healthy, append(args, flags...)...)
 	return err
 }
 
@@ -99,7 +100,8 @@ func (i *Instance) StartApplicationSetController(ctx context.Context) (err error
 	metrics := FreeAddress()
 	i.ApplicationSetController, err = i.run(ctx, "argocd-applicationset-controller", Listening(metrics),
 		"--metrics-addr="+metrics, "--probe-addr="+FreeAddress(), "--webhook-addr="+FreeAddress(),
-		"--argocd-repo-server="+i.cluster.repoServer, "--repo-server-plaintext", "--enable-scm-providers=false")
+		"--argocd-repo-server="+i.cluster.repoServer, "--repo-server-plaintext", "--enable-scm-providers=false",
+		"--enable-progressive-syncs")
 	return err
 }
 
@@ -113,22 +115,6 @@ func (i *Instance) StartServer(ctx context.Context, flags ...string) error {
 		"--redis=" + c.redis, fmt.Sprint("--redisdb=", i.redisDB),
 		"--repo-server=" + c.repoServer, "--repo-server-plaintext", "--dex-server=127.0.0.1:1",
 	}, flags...)...)
-	return err
-}
-
-// RunCLI runs a line such as "argocd app sync shop" in a shell, as an administrator. StartServer must have run.
-func (i *Instance) RunCLI(ctx context.Context, line string) error {
-	argocd, err := argoCDTools.program(ctx, "argocd")
-	if err != nil {
-		return err
-	}
-	shell := exec.CommandContext(ctx, "sh", "-ec", line)
-	shell.Env = append(i.cluster.bareEnv(),
-		"PATH="+filepath.Dir(argocd),
-		"ARGOCD_SERVER="+strings.TrimPrefix(i.ServerURL, "http://"),
-		"ARGOCD_AUTH_TOKEN="+i.TokenOf("oncall"),
-		"ARGOCD_OPTS=--plaintext")
-	_, err = output(shell)
 	return err
 }
 

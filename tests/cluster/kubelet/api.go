@@ -3,6 +3,7 @@ package kubelet
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // The parts of the core API that the kubelet uses. k8s.io/api has them too, but takes minutes to compile.
@@ -11,6 +12,8 @@ var (
 	pods   = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
 	nodes  = schema.GroupVersionResource{Version: "v1", Resource: "nodes"}
 	events = schema.GroupVersionResource{Version: "v1", Resource: "events"}
+
+	configMaps = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
 )
 
 // fields holds an object that the kubelet writes and never reads, and that therefore needs no struct.
@@ -22,6 +25,30 @@ type Container struct {
 	Image   string   `json:"image"`
 	Command []string `json:"command,omitempty"`
 	Args    []Step   `json:"args,omitempty"`
+
+	EnvFrom        []envSource `json:"envFrom,omitempty"`
+	Ports          []port      `json:"ports,omitempty"`
+	LivenessProbe  *probe      `json:"livenessProbe,omitempty"`
+	ReadinessProbe *probe      `json:"readinessProbe,omitempty"`
+}
+
+type envSource struct {
+	ConfigMapRef *struct {
+		Name     string `json:"name"`
+		Optional bool   `json:"optional,omitempty"`
+	} `json:"configMapRef,omitempty"`
+}
+
+type port struct {
+	ContainerPort int `json:"containerPort"`
+}
+
+type probe struct {
+	TCPSocket *struct {
+		Port intstr.IntOrString `json:"port"`
+	} `json:"tcpSocket,omitempty"`
+	PeriodSeconds    int `json:"periodSeconds,omitempty"`
+	FailureThreshold int `json:"failureThreshold,omitempty"`
 }
 
 // PodSpec is the spec of a pod.
@@ -59,6 +86,9 @@ type containerStatus struct {
 	State   containerState `json:"state"`
 	Ready   bool           `json:"ready"`
 	Started bool           `json:"started"`
+
+	LastState    containerState `json:"lastState,omitzero"`
+	RestartCount int            `json:"restartCount"`
 }
 
 type containerState struct {

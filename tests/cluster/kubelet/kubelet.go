@@ -1,5 +1,5 @@
 // Package kubelet is a stand-in for the kubelet. It runs no containers: it reports what a container's script says,
-// through pod status, Events and logs, in the order that a real kubelet does. It never restarts a container.
+// through pod status, Events and logs, in the order that a real kubelet does.
 package kubelet
 
 import (

@@ -33,6 +33,7 @@ type podWorker struct {
 	mu         sync.Mutex
 	started    metav1.Time
 	states     map[string]containerState
+	restarts   map[string]restarts
 	conditions map[string]condition
 	expired    bool
 }
@@ -60,6 +61,7 @@ func newPodWorker(client dynamic.Interface, logs *logStore, pod pod) *podWorker 
 		killed: newLatch(), deleted: newLatch(), tektonReady: newLatch(),
 		containers: map[string]*containerSignals{},
 		states:     map[string]containerState{},
+		restarts:   map[string]restarts{},
 		conditions: map[string]condition{},
 	}
 	reason := "ContainerCreating"
@@ -106,8 +108,8 @@ func (w *podWorker) run(ctx context.Context) {
 	if initialized {
 		var containers sync.WaitGroup
 		for _, container := range w.pod.Spec.Containers {
-			script := container.script(w.pod.Spec.RestartPolicy == "Always")
-			containers.Go(func() { w.runContainer(ctx, container, script) })
+			script := container.script(w.restartsContainers())
+			containers.Go(func() { w.runAndRestart(ctx, container, script) })
 		}
 		containers.Wait()
 	}
@@ -158,6 +160,9 @@ func (w *podWorker) runContainer(ctx context.Context, container Container, scrip
 		}
 	}
 
+	if !w.awaitConfigMaps(ctx, container) {
+		return false
+	}
 	output := w.logs.open(w.pod.Namespace, w.pod.Name, name)
 	w.event(ctx, name, "Normal", "Created", "Created container: "+name)
 	w.event(ctx, name, "Normal", "Started", "Started container "+name)
@@ -175,6 +180,7 @@ func (w *podWorker) runContainer(ctx context.Context, container Container, scrip
 func (w *podWorker) runCommand(ctx context.Context, c Container, script []Step, output *containerLog) terminatedState {
 	process, terminate := context.WithCancel(ctx)
 	defer terminate()
+	go w.probe(process, c, terminate)
 	go func() {
 		select {
 		case <-w.containers[c.Name].signalled.fired:

@@ -37,14 +37,16 @@ func (w *podWorker) status(killed bool) podStatus {
 		ContainerStatuses:     mains,
 		Conditions: []condition{
 			w.condition("Initialized", every(inits, succeeded)),
-			w.condition("ContainersReady", every(mains, running)),
-			w.condition("Ready", every(mains, running)),
+			w.condition("ContainersReady", every(mains, ready)),
+			w.condition("Ready", every(mains, ready)),
 		},
 	}
 	switch {
 	case w.expired && (killed || every(mains, ended)):
 		status.Phase, status.Reason = "Failed", "DeadlineExceeded"
 		status.Message = "Pod was active on the node longer than the specified deadline"
+	case w.restartsContainers() && !killed && every(mains, hasRun):
+		status.Phase = "Running"
 	case every(mains, succeeded):
 		status.Phase = "Succeeded"
 	case killed || every(mains, ended) || slices.ContainsFunc(inits, failed):
@@ -66,8 +68,11 @@ func (w *podWorker) statusesOf(containers []Container) []containerStatus {
 			Name:    container.Name,
 			Image:   container.Image,
 			State:   state,
-			Ready:   up,
+			Ready:   up && !container.failsProbe(container.ReadinessProbe),
 			Started: up,
+
+			LastState:    w.restarts[container.Name].last,
+			RestartCount: w.restarts[container.Name].count,
 		})
 	}
 	return statuses
@@ -90,7 +95,8 @@ func every(statuses []containerStatus, holds func(containerStatus) bool) bool {
 }
 
 func waiting(s containerStatus) bool   { return s.State.Waiting != nil }
-func running(s containerStatus) bool   { return s.State.Running != nil }
+func ready(s containerStatus) bool     { return s.Ready }
 func ended(s containerStatus) bool     { return s.State.Terminated != nil }
+func hasRun(s containerStatus) bool    { return !waiting(s) || s.LastState.Terminated != nil }
 func succeeded(s containerStatus) bool { return ended(s) && s.State.Terminated.ExitCode == 0 }
 func failed(s containerStatus) bool    { return ended(s) && !succeeded(s) }
