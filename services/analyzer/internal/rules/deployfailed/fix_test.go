@@ -69,3 +69,16 @@ func TestSourcesThatNoRevertCanTakeBack(t *testing.T) {
 	assert.Empty(t, fix.GetSnippet(), "a repository of values may hold those of other Applications")
 	assert.Contains(t, fix.GetSteps()[1], "`git log --stat aaaaaaa..bbbbbbb`")
 }
+
+func TestGoingBackSaysWhatBecomesOfAddedObjects(t *testing.T) {
+	for prune, says := range map[bool]string{true: "Auto-sync then prunes", false: "until a sync with --prune"} {
+		s := New(t, rules.All())
+		policy := func(app *v1.Application) { app.Policy = &v1.SyncPolicy{Automated: true, Prune: prune} }
+		x := created(s, "shop", Hub, "Deployment", []string{good}, policy).recovers()
+		s.At("10m")
+		x.deploys(bad, newTag()).api.Fails(noSuchTag())
+		s.RunUntil("1h")
+
+		assert.Contains(t, Text(s.Expect(pullOpens)[0]), says)
+	}
+}
