@@ -204,8 +204,11 @@ func (d *deletion) hooks(failure *v1.Condition) string {
 		}
 	}
 	d.nameHooks(phase)
-	r.Fix.Steps = []string{"Read the hook's log and Events. Correct the hook or its source in Git, from which Argo CD " +
-		"renders it, and delete the hook's object so that it is created again."}
+	r.Fix.Steps = []string{
+		"Read the hook's log and Events. Correct the hook or its source in Git, from which Argo CD renders it.",
+		"Have Argo CD read that commit, with `argocd app get " + wording.AppPath(d.app) + " --refresh`. Then delete the " +
+			"hook's object, so that it is created again.",
+	}
 	d.offerOrphaning("Or, to go without the hook and its clean-up, remove the Application's finalizers:")
 	return why
 }

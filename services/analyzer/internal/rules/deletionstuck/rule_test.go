@@ -140,7 +140,7 @@ func TestAnApplication(t *testing.T) {
 				s.fail("DeletionError", "failed to generate manifest: rpc error: app path does not exist")
 			}),
 			Want:     opened("hook-failed", "proven"),
-			WantText: []string{"cannot render"},
+			WantText: []string{"cannot render", "--refresh`. Then delete"},
 		},
 		{
 			Name: "a hook does not finish",
