@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -19,7 +20,11 @@ type change struct {
 	raw      []byte
 	// provesKillBy is set on the last change that is needed to prove a kill. It names the Application.
 	provesKillBy string
+	// cluster is empty for the hub.
+	cluster string
 }
+
+func (c change) clusterName() string { return cmp.Or(c.cluster, hubName) }
 
 // sequence holds the remaining changes of one activity, such as a deploy or a test run.
 type sequence []func() change
@@ -45,6 +50,8 @@ type fleetSpec struct {
 	overlap int
 	// kills is the share of sequences in which Argo CD prunes a running Job.
 	kills float64
+	// spokes is the number of clusters that the Applications deploy to. With none, they deploy to the hub.
+	spokes int
 }
 
 func realisticFleet() fleetSpec {
@@ -68,9 +75,23 @@ func newFleet(s fleetSpec, start time.Time) *fleet {
 
 const applicationsPerTeam = 20
 
+func spokeName(n int) string { return fmt.Sprintf("spoke-%02d", n) }
+
+func (f *fleet) spokeNames() (names []string) {
+	for n := range f.spokes {
+		names = append(names, spokeName(n))
+	}
+	return names
+}
+
 func (f *fleet) newApplication(name string, n int) *application {
 	f.ids++
+	destination := ""
+	if f.spokes > 0 {
+		destination = spokeName(n / applicationsPerTeam % f.spokes)
+	}
 	return &application{
+		cluster:   destination,
 		name:      name,
 		namespace: fmt.Sprintf("team-%03d", n/applicationsPerTeam),
 		id:        f.ids,
@@ -85,9 +106,11 @@ func (f *fleet) newApplication(name string, n int) *application {
 
 func (f *fleet) newJob() *job {
 	f.ids += 2
+	beside := f.apps[f.random.IntN(len(f.apps))]
 	return &job{
 		id:        f.ids - 1,
-		namespace: f.apps[f.random.IntN(len(f.apps))].namespace,
+		cluster:   beside.cluster,
+		namespace: beside.namespace,
 		test:      fmt.Sprint("smoke-", f.random.IntN(3)),
 		created:   f.now,
 	}
@@ -100,12 +123,12 @@ func (f *fleet) application(kind watcher.InputType, a *application) change {
 
 func (f *fleet) job(kind watcher.InputType, j *job, ended bool) change {
 	f.version++
-	return change{resource: "jobs", kind: kind, raw: j.json(f.version, ended)}
+	return change{resource: "jobs", kind: kind, raw: j.json(f.version, ended), cluster: j.cluster}
 }
 
 func (f *fleet) pod(kind watcher.InputType, j *job) change {
 	f.version++
-	return change{resource: "pods", kind: kind, raw: j.podJSON(f.version)}
+	return change{resource: "pods", kind: kind, raw: j.podJSON(f.version), cluster: j.cluster}
 }
 
 // list yields the objects that exist at the start.
@@ -142,10 +165,14 @@ func (f *fleet) newSequence() sequence {
 	case dice < 0.77:
 		return f.preview()
 	default:
-		// A periodic comparison, which changes only reconciledAt.
-		a := f.nextIdleApplication()
-		return sequence{f.edit(a, func() { a.busy = false })}
+		return f.compare()
 	}
+}
+
+// compare is a periodic comparison, which changes only reconciledAt.
+func (f *fleet) compare() sequence {
+	a := f.nextIdleApplication()
+	return sequence{f.edit(a, func() { a.busy = false })}
 }
 
 func (f *fleet) nextIdleApplication() *application {
@@ -201,7 +228,7 @@ func (f *fleet) test() sequence {
 // kill simulates Argo CD pruning a Job that inherited an Application's label. The sync's result comes last.
 func (f *fleet) kill(a *application) sequence {
 	j := f.newJob()
-	j.namespace, j.test, j.tracked = a.namespace, a.name+"-smoke", a.name
+	j.cluster, j.namespace, j.test, j.tracked = a.cluster, a.namespace, a.name+"-smoke", a.name
 	return append(f.start(j),
 		f.edit(a, func() { a.sync, a.extraneous = "OutOfSync", j.name() }),
 		f.edit(a, func() { a.phase, a.started, a.healed = "Running", f.now, j.name() }),

@@ -39,6 +39,8 @@ type application struct {
 	// extraneous names a Job that carries the Application's label but is not in Git. healed names the Job that the last
 	// operation, a self-heal, was started for.
 	extraneous, healed string
+	// cluster is the name of its destination, or empty for the hub.
+	cluster string
 	// busy keeps two sequences from using it at once.
 	busy bool
 }
@@ -51,6 +53,9 @@ func (a *application) source() string {
 func (a *application) json(version int, now time.Time) []byte {
 	source := a.source()
 	destination := fmt.Sprintf(`{"namespace":%q,"server":"https://kubernetes.default.svc"}`, a.namespace)
+	if a.cluster != "" {
+		destination = fmt.Sprintf(`{"name":%q,"namespace":%q}`, a.cluster, a.namespace)
+	}
 	b := fmt.Appendf(make([]byte, 0, 16<<10),
 		`{"apiVersion":"argoproj.io/v1alpha1","kind":"Application","metadata":{"creationTimestamp":%q,`+
 			`"finalizers":["resources-finalizer.argocd.argoproj.io"],"labels":{"team":%q,"tier":"backend"},`+
@@ -163,7 +168,7 @@ var (
 // job is the state from which the JSON of a Job and of its pod is written.
 type job struct {
 	id                        int
-	namespace, test           string
+	cluster, namespace, test  string
 	created, started, stopped time.Time
 	exit                      int
 	// tracked is the Application whose label the Job carries, and deleted is when that Application pruned it.

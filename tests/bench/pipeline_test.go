@@ -67,10 +67,14 @@ func (r *testEnv) service(name string, args ...string) *cluster.Process {
 	return r.Start(command)
 }
 
+// webhookConfig writes a configuration that sends every finding to the URL, and returns its path.
+func (r *testEnv) webhookConfig(url string) string {
+	return r.Write("syncsleuth.yaml", fmt.Sprintf("notifier: {destinations: [{name: bench, webhook: {url: %q}}]}", url))
+}
+
 // services starts the watcher, the analyzer and the notifier as processes, and returns once they are ready and idle.
 func (r *testEnv) services(kubeconfig, webhook string) []*cluster.Process {
-	const format = "notifier: {destinations: [{name: bench, webhook: {url: %q}}]}"
-	config := r.Write("syncsleuth.yaml", fmt.Sprintf(format, webhook))
+	config := r.webhookConfig(webhook)
 	return r.startReady(
 		[]string{"watcher", "--config", config, "--kubeconfig", kubeconfig},
 		[]string{"analyzer", "--config", config},
@@ -84,7 +88,14 @@ func (r *testEnv) console() *cluster.Process {
 }
 
 // startReady starts a service for each command line, and returns once all are ready and idle.
-func (r *testEnv) startReady(commands ...[]string) (processes []*cluster.Process) {
+func (r *testEnv) startReady(commands ...[]string) []*cluster.Process {
+	processes := r.startListening(commands...)
+	awaitIdle(r.t, processes...)
+	return processes
+}
+
+// startListening is startReady for services that may stay busy.
+func (r *testEnv) startListening(commands ...[]string) (processes []*cluster.Process) {
 	var addresses []string
 	for _, args := range commands {
 		health := cluster.FreeAddress()
@@ -97,7 +108,6 @@ func (r *testEnv) startReady(commands ...[]string) (processes []*cluster.Process
 			return err
 		}))
 	}
-	awaitIdle(r.t, processes...)
 	return processes
 }
 

@@ -30,7 +30,8 @@ const podsPerDeployment = 20
 // with that of a process that holds only the pods in an informer.
 func TestManyPods(t *testing.T) {
 	count := max(scaled(100_000), podsPerDeployment)
-	server := &fakeAPIServer{version: 1, lists: servingObjects(count)}
+	apps := newFleet(fleetSpec{applications: count / podsPerDeployment}, time.Now()).apps
+	server := &fakeAPIServer{version: 1, lists: servingObjects(apps, podsPerDeployment)}
 	server.Server = httptest.NewServer(server)
 	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
 	env := newTestEnv(t)
@@ -90,9 +91,9 @@ func informer(ctx context.Context, args []string) error {
 	return http.ListenAndServe(args[1], http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})) //nolint:gosec
 }
 
-// servingObjects returns that many ready pods with their Deployments and ReplicaSets, by resource. A pod has one
-// container.
-func servingObjects(pods int) map[string][][]byte {
+// servingObjects returns each Application's first Deployment, with its ReplicaSet and that many ready pods, by
+// resource. A pod has one container.
+func servingObjects(apps []*application, replicas int) map[string][][]byte {
 	const at = `"2026-01-01T00:00:00Z"`
 	var conditions []string
 	for _, c := range []string{"PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"} {
@@ -111,8 +112,9 @@ func servingObjects(pods int) map[string][][]byte {
 			name, namespace, uid(id), at, owner, podManagers, body))
 		return fmt.Sprintf(`"apiVersion":"apps/v1","name":%q,"uid":%q,"controller":true}`, name, uid(id))
 	}
-	for d := range pods / podsPerDeployment {
-		name, namespace := fmt.Sprintf("service-%d", d), fmt.Sprintf("team-%d", d/10)
+	for d, a := range apps {
+		name, namespace := a.name+"-0", a.namespace
+		id = 1<<24 + a.id*(replicas+2) // The fleet's own ids are lower.
 		image := fmt.Sprintf(`"registry.example.com/%s:1.0"`, name)
 		spec := `"containers":[{"name":"api","image":` + image + `,"env":` + jsonArray(variables...) +
 			`,"ports":[{"containerPort":8080,"protocol":"TCP"}],` +
@@ -123,7 +125,7 @@ func servingObjects(pods int) map[string][][]byte {
 			`"dnsPolicy":"ClusterFirst","securityContext":{},"schedulerName":"default-scheduler"`
 		workload := fmt.Sprintf(`"spec":{"replicas":%d,"template":{"spec":{%s}}},"status":{"observedGeneration":1,`+
 			`"replicas":%[1]d,"updatedReplicas":%[1]d,"readyReplicas":%[1]d,"availableReplicas":%[1]d}`,
-			podsPerDeployment, spec)
+			replicas, spec)
 		deployment := add("deployments", name, namespace, "", workload)
 		set := add("replicasets", name+"-7d9c6b5f48", namespace, `{"kind":"Deployment",`+deployment, workload)
 		// Admission adds the tolerations and the volume to every pod.
@@ -137,7 +139,7 @@ func servingObjects(pods int) map[string][][]byte {
 			`,"conditions":` + jsonArray(conditions...) + `,"containerStatuses":[{"name":"api","ready":true,"image":` +
 			image + `,"imageID":"sha256:` + commit(d) + `","containerID":"containerd://` + commit(d) +
 			`","state":{"running":{"startedAt":` + at + `}}}]}`
-		for p := range podsPerDeployment {
+		for p := range replicas {
 			add("pods", fmt.Sprintf("%s-7d9c6b5f48-%05d", name, p), namespace, `{"kind":"ReplicaSet",`+set, pod)
 		}
 	}
