@@ -16,6 +16,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,6 +36,7 @@ const (
 type Client struct {
 	http *http.Client
 	base *url.URL
+	date atomic.Pointer[serverDate]
 }
 
 // NewClient returns a client, without making a request.
@@ -120,8 +122,12 @@ func (c *Client) open(ctx context.Context, r request) (*http.Response, error) {
 		// Leave the URL out of the error: it is long, and differs with each attempt.
 		return nil, failed.Err
 	}
-	if err != nil || response.StatusCode/100 == 2 {
-		return response, err
+	if err != nil {
+		return nil, err
+	}
+	c.recordDate(response)
+	if response.StatusCode/100 == 2 {
+		return response, nil
 	}
 	defer response.Body.Close()
 	return nil, newStatusError(response)

@@ -41,11 +41,8 @@ func (s *Source) recordGap(since time.Time, afterRestart bool) {
 // now returns the time for the next input, which is always later than the last. It records a stall if the last input
 // was too long ago. The caller holds mu.
 func (s *Source) now() time.Time {
-	now := time.Now().UTC()
-	switch {
-	case !now.After(s.lastTime):
-		now = s.lastTime.Add(time.Nanosecond)
-	case !s.lastTime.IsZero() && now.Sub(s.lastTime) > minStall:
+	now := s.time()
+	if !s.lastTime.IsZero() && now.Sub(s.lastTime) > minStall {
 		// Stalls that come close together count as one.
 		if s.lastTime.Sub(s.stall.to) > stallRecovery {
 			s.stall.from = s.lastTime

@@ -149,7 +149,7 @@ func (r *reflector) watch(ctx context.Context) error {
 		if openedAt.IsZero() {
 			openedAt = time.Now()
 		} else {
-			r.upToDateAt, r.expiries = time.Now(), 0
+			r.upToDateAt, r.expiries = r.source.time(), 0
 		}
 		r.source.deliver(c)
 		return nil
@@ -164,7 +164,7 @@ func (r *reflector) watch(ctx context.Context) error {
 		return nil
 	case err == nil && time.Since(openedAt) > errorBackoff:
 		// A watch that stayed open and then ended without an error has delivered every change.
-		r.upToDateAt, r.expiries = time.Now(), 0
+		r.upToDateAt, r.expiries = r.source.time(), 0
 	}
 	return err
 }

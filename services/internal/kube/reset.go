@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"log/slog"
-	"time"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
@@ -111,7 +110,7 @@ func (r *reflector) reportReset() {
 	s.flushBacklog()
 	s.handle(&observe.Input{Type: observe.Gap, Marker: &v1.Gap{
 		From:   observe.Timestamp(r.upToDateAt),
-		To:     observe.Timestamp(time.Now()),
+		To:     observe.Timestamp(s.time()),
 		Reason: errClusterReset.Error(),
 		Cause:  v1.GapCause_GAP_CAUSE_CLUSTER_RESET,
 	}})

@@ -41,7 +41,7 @@ func (r *reflector) list(ctx context.Context) error {
 			r.cancelResync()
 		}
 	})
-	s.requestedAt = time.Now()
+	s.requestedAt = r.source.time()
 	err := r.source.Client.List(ctx, r.target, s.requestedVersion, func(page Page) error {
 		s.handlePage(page)
 		if r.source.Throttle != nil && len(page.Objects) == pageSize {
@@ -124,7 +124,7 @@ func (s *snapshot) finish() {
 		s.source.handle(&observe.Input{Type: observe.ListFinished, Known: s.afterRestart(), Marker: s.describeWithUIDs()})
 	}
 	if s.nextList == listLatest {
-		s.upToDateAt, s.staleSince = time.Now(), time.Time{}
+		s.upToDateAt, s.staleSince = s.source.time(), time.Time{}
 	}
 	s.objects, s.handledVersion, s.digest = s.listed, s.version, s.listedDigest
 	s.initialListDone = true

@@ -44,6 +44,7 @@ type Options struct {
 type Source struct {
 	Options
 	reflectors []*reflector
+	clock      clock
 
 	// mu serializes the calls of Handle. It guards the fields below, and the status of each reflector.
 	mu sync.Mutex
@@ -83,6 +84,7 @@ func (s *Source) Run(ctx context.Context) {
 	}
 	var running sync.WaitGroup
 	running.Go(func() { s.sendBookmarks(ctx) })
+	running.Go(func() { s.checkClock(ctx) })
 	if err := s.waitForServer(ctx); err == nil {
 		for _, r := range s.reflectors {
 			r.recordResult(ctx, r.listIfNeeded(ctx))
@@ -98,8 +100,13 @@ func (s *Source) Run(ctx context.Context) {
 }
 
 // Feed passes an input from elsewhere to Handle, serialized with those of the watches. An input that has a time, such
-// as a log line, keeps it.
-func (s *Source) Feed(in *observe.Input) { s.locked(func() { s.handle(in) }) }
+// as a log line, keeps it, less any jump of the wall clock.
+func (s *Source) Feed(in *observe.Input) {
+	if !in.Time.IsZero() {
+		in.Time = in.Time.Add(-s.clockError())
+	}
+	s.locked(func() { s.handle(in) })
+}
 
 // Resync makes every reflector list its objects again, at the resourceVersion it has reached, so no change is missed.
 func (s *Source) Resync() {
@@ -165,7 +172,7 @@ func (s *Source) sendBookmarks(ctx context.Context) {
 // sendHeartbeat sends the pending gap, if any, and then the status of every reflector. The caller holds mu.
 func (s *Source) sendHeartbeat() {
 	if s.pendingGap != nil {
-		s.pendingGap.To = observe.Timestamp(time.Now())
+		s.pendingGap.To = observe.Timestamp(s.time())
 		s.handle(&observe.Input{Type: observe.Gap, Marker: s.pendingGap})
 		s.pendingGap = nil
 	}
