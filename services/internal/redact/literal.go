@@ -141,7 +141,7 @@ var (
 	typedValue = regexp.MustCompile(`^(?:&?` + goTypeName + `\{|map\[)`)
 	// Strings are quoted in JSON and in Go syntax, and are not in Go's default format.
 	quotesStrings = regexp.MustCompile(`^(\[*\{?"|&?(\[\]|map\[\w+\])*(\w+\.\w+|string|interface \{\})\{)`)
-	opensList     = regexp.MustCompile(`^\[+(\\?"|\{|map\[)`)
+	opensList     = regexp.MustCompile(`^(\\?"|\{|map\[)`)
 	// noValue is an empty literal, the quantifier of a regular expression, or a variable of a template.
 	noValue = regexp.MustCompile(`^(\{\}|\{\d{1,3}(,\d{0,3})?\}|\{\{ ?[\w.-]+ ?\}\})`)
 	// afterValue is what Kubernetes and Argo CD write after a value in Go's default format.
@@ -161,7 +161,7 @@ func goTypeAtEnd(before string) string {
 func composite(before, rest string) (length int, shown string) {
 	switch head := rest[:min(len(rest), contextBytes)]; {
 	case rest[0] == '&' && !strings.HasPrefix(rest, "&{") && !typedValue.MatchString(head),
-		rest[0] == '[' && !opensList.MatchString(head):
+		rest[0] == '[' && !opensList.MatchString(strings.TrimLeft(head, "[")):
 		return 1, rest[:1]
 	case noValue.MatchString(head):
 		plain := noValue.FindString(head)

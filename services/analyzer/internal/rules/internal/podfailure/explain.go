@@ -114,7 +114,7 @@ func registryOf(image string) string {
 func shortImage(image string) string {
 	image = image[strings.LastIndexByte(image, '/')+1:]
 	if name, digest, found := strings.Cut(image, "@sha256:"); found && len(digest) > 12 {
-		return name + "@sha256:" + digest[:12]
+		return name + "@sha256:" + strings.ToValidUTF8(digest[:12], "")
 	}
 	return image
 }
