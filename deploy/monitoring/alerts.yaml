@@ -83,6 +83,7 @@ groups:
           sum(increase(syncsleuth_analyzer_set_aside_events_total{job="syncsleuth"}[30m])) > 0
           or sum(increase(syncsleuth_analyzer_rule_panics_total{job="syncsleuth"}[30m])) > 0
           or sum(increase(syncsleuth_bus_unpublishable_events_total{job="syncsleuth"}[30m])) > 0
+          or sum(increase(syncsleuth_bus_damaged_messages_total{job="syncsleuth"}[30m])) > 0
         labels: {severity: warning}
         annotations:
           summary: Some events could not be stored or used, so a finding may be missing.

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
@@ -42,13 +44,17 @@ func alreadyPublished(e event.Event) bool {
 }
 
 // resyncPeriodically calls resync once a day, so that an object that never changes does not expire from the stream. It
-// also calls it at once if NATS has lost the stream. The time of day depends only on the cluster's name, so a restart
-// does not postpone it, and replicas resync together, which lets JetStream drop the duplicates.
+// also calls it at once if NATS has lost the stream, or if the analyzer has reported a gap of its own. The time of day
+// depends only on the cluster's name, so a restart does not postpone it, and replicas resync together, which lets
+// JetStream drop the duplicates.
 func resyncPeriodically(ctx context.Context, opts Options, resync func()) {
 	hash := event.Presence(opts.Cluster)
 	offset := time.Duration(binary.BigEndian.Uint32(hash[4:])) * time.Second % resyncInterval
 	day := func() time.Time { return time.Now().Add(-offset).Truncate(resyncInterval) }
+	// A watcher may not read the analyzer's events, but the stream's information counts them.
+	analyzersGaps := event.Event{Type: event.SourceInterrupted, Partition: opts.Partition}.Subject()
 	var created time.Time
+	var gaps uint64
 	for today := day(); ; {
 		if stream, err := opts.Bus.JS.Stream(ctx, event.ActivityStream); err == nil {
 			before := created
@@ -56,6 +62,13 @@ func resyncPeriodically(ctx context.Context, opts Options, resync func()) {
 			if !before.IsZero() && created.Sub(before) > time.Second {
 				slog.WarnContext(ctx, "NATS has lost the activity stream, publishing the whole cluster again")
 				resync()
+			}
+			if info, err := stream.Info(ctx, jetstream.WithSubjectFilter(analyzersGaps)); err == nil {
+				if info.State.Subjects[analyzersGaps] > gaps {
+					slog.WarnContext(ctx, "the analyzer has lost activity or state, publishing the whole cluster again")
+					resync()
+				}
+				gaps = info.State.Subjects[analyzersGaps]
 			}
 		}
 		if !ctxtime.Sleep(ctx, streamCheckInterval) {

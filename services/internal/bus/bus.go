@@ -54,7 +54,8 @@ type Bus struct {
 	// freeDisk is set for an embedded server. An external server enforces its own storage limit.
 	freeDisk func() (uint64, error)
 	// opened holds the names of the streams and buckets that have been seen to exist.
-	opened sync.Map
+	opened  sync.Map
+	silence silence
 }
 
 // Connect dials until it succeeds or ctx ends, and logs why it cannot. The connection then reconnects for ever.

@@ -29,6 +29,8 @@ type Stored struct {
 	Time time.Time
 	// Pending is how many matching messages followed it.
 	Pending uint64
+	// AfterDamage is true if messages before it were skipped, because NATS cannot read them.
+	AfterDamage bool
 }
 
 // ErrIdle is what Cursor.Next returns when it had to replace its consumer, which may have changed Pending. The
@@ -58,6 +60,11 @@ type Cursor struct {
 	pending   uint64
 	// overdue ends the wait for a pending message, so that a new consumer counts them again.
 	overdue *time.Timer
+	// next is the sequence from which the consumer looks for a message, and stalls counts the consumers in a row that
+	// had one pending and did not send it.
+	next        uint64
+	stalls      int
+	afterDamage bool
 
 	// Reopened, if set, is called before the consumer is replaced, with the last sequence read. Its error ends Next.
 	Reopened func(ctx context.Context, after uint64) error
@@ -94,6 +101,7 @@ func (c *Cursor) open(ctx context.Context) error {
 			return err
 		}
 		c.consumer, c.delivered, c.pending = consumer.CachedInfo().Name, 0, consumer.CachedInfo().NumPending
+		c.next = consumer.CachedInfo().Delivered.Stream + 1
 		c.messages, err = consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullHeartbeat(pullHeartbeat),
 			jetstream.WithMessagesErrOnMissingHeartbeat(true))
 		if err != nil {
@@ -134,7 +142,7 @@ func isSameStream(info *jetstream.StreamInfo, sequence uint64, readAt time.Time)
 
 // Next waits for the next message. Only one goroutine may call it.
 func (c *Cursor) Next(ctx context.Context) (Stored, error) {
-	msg, err := c.next(ctx)
+	msg, err := c.receive(ctx)
 	switch {
 	case err == nil:
 		return msg, nil
@@ -145,6 +153,13 @@ func (c *Cursor) Next(ctx context.Context) (Stored, error) {
 	}
 	slog.DebugContext(ctx, "replacing a consumer", "stream", c.position.Stream, "error", err)
 	c.Close()
+	if c.pending > 0 && errors.Is(err, jetstream.ErrMsgIteratorClosed) {
+		c.stalls++
+		if err := c.skipDamage(ctx); err != nil && ctx.Err() == nil {
+			slog.WarnContext(ctx, "a message does not come, and the stream cannot be checked for damage",
+				"stream", c.position.Stream, "sequence", c.next, "error", clarify(err))
+		}
+	}
 	if c.Reopened != nil {
 		if err := c.Reopened(ctx, c.position.After); err != nil {
 			return Stored{}, err
@@ -156,7 +171,7 @@ func (c *Cursor) Next(ctx context.Context) (Stored, error) {
 	return Stored{}, ErrIdle
 }
 
-func (c *Cursor) next(ctx context.Context) (Stored, error) {
+func (c *Cursor) receive(ctx context.Context) (Stored, error) {
 	if c.pending > 0 {
 		c.overdue.Reset(overdueAfter)
 		defer c.overdue.Stop()
@@ -173,8 +188,17 @@ func (c *Cursor) next(ctx context.Context) (Stored, error) {
 	if meta.Sequence.Consumer != c.delivered {
 		return Stored{}, fmt.Errorf("got delivery %d in place of %d", meta.Sequence.Consumer, c.delivered)
 	}
+	if meta.Sequence.Stream > c.next {
+		if err := c.checkJump(ctx, meta.Sequence.Stream); err != nil {
+			return Stored{}, err
+		}
+	}
 	c.position.After, c.pending = meta.Sequence.Stream, meta.NumPending
-	return Stored{Msg: msg, Sequence: meta.Sequence.Stream, Time: meta.Timestamp, Pending: meta.NumPending}, nil
+	stored := Stored{
+		Msg: msg, Sequence: meta.Sequence.Stream, Time: meta.Timestamp, Pending: meta.NumPending, AfterDamage: c.afterDamage,
+	}
+	c.next, c.stalls, c.afterDamage = meta.Sequence.Stream+1, 0, false
+	return stored, nil
 }
 
 // Close ends the consumer. It does not wait for the server, which also removes an abandoned one by itself.

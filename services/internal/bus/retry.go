@@ -35,6 +35,7 @@ func (b *Bus) Retry(ctx context.Context, what string, try func(context.Context) 
 		attempt, cancel := context.WithTimeout(ctx, RequestTimeout)
 		err := clarify(try(attempt))
 		cancel()
+		b.RecordAnswer(ctx, err)
 		switch {
 		case err == nil:
 			return nil

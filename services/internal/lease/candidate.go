@@ -53,7 +53,10 @@ func (c *Candidate) Observe(ctx context.Context) (Observation, error) {
 // Take makes one attempt to take the lease. It fails if the record has changed since it was last observed.
 func (c *Candidate) Take(ctx context.Context) (*Lease, error) {
 	lease := &Lease{lock: c.lock, revision: c.status.revision}
-	if err := lease.write(ctx, Record{Holder: c.id, Checkpoint: c.status.Checkpoint}); err != nil {
+	err := lease.write(ctx, Record{Holder: c.id, Checkpoint: c.status.Checkpoint})
+	// A replica that stands by makes no other request that needs a leader.
+	c.lock.Bus.RecordAnswer(ctx, err)
+	if err != nil {
 		return nil, err
 	}
 	return lease, nil

@@ -83,7 +83,7 @@ func (WatchState) EnumDescriptor() ([]byte, []int) {
 	return file_syncsleuth_v1_source_proto_rawDescGZIP(), []int{0}
 }
 
-// GapCause says why a watcher could not resume its watch.
+// GapCause says why changes may have been lost.
 type GapCause int32
 
 const (
@@ -96,6 +96,10 @@ const (
 	GapCause_GAP_CAUSE_WATCHER_STALLED GapCause = 3
 	// The cluster was rebuilt, or its etcd restored. Resource versions from before and after cannot be compared.
 	GapCause_GAP_CAUSE_CLUSTER_RESET GapCause = 4
+	// NATS cannot read a part of the activity stream, or has dropped it.
+	GapCause_GAP_CAUSE_STREAM_DAMAGED GapCause = 5
+	// The analyzer's checkpoint is damaged or missing. Such a gap has no length.
+	GapCause_GAP_CAUSE_CHECKPOINT_LOST GapCause = 6
 )
 
 // Enum value maps for GapCause.
@@ -106,6 +110,8 @@ var (
 		2: "GAP_CAUSE_WATCHER_DOWN",
 		3: "GAP_CAUSE_WATCHER_STALLED",
 		4: "GAP_CAUSE_CLUSTER_RESET",
+		5: "GAP_CAUSE_STREAM_DAMAGED",
+		6: "GAP_CAUSE_CHECKPOINT_LOST",
 	}
 	GapCause_value = map[string]int32{
 		"GAP_CAUSE_UNSPECIFIED":     0,
@@ -113,6 +119,8 @@ var (
 		"GAP_CAUSE_WATCHER_DOWN":    2,
 		"GAP_CAUSE_WATCHER_STALLED": 3,
 		"GAP_CAUSE_CLUSTER_RESET":   4,
+		"GAP_CAUSE_STREAM_DAMAGED":  5,
+		"GAP_CAUSE_CHECKPOINT_LOST": 6,
 	}
 )
 
@@ -473,7 +481,7 @@ type Gap struct {
 	To    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
 	// A phrase that completes "changes were lost because".
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Unset for a gap between NATS and the analyzer.
+	// Unset for activity that expired unread, or that NATS lost with its stream.
 	Cause         GapCause `protobuf:"varint,4,opt,name=cause,proto3,enum=syncsleuth.v1.GapCause" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -764,13 +772,15 @@ const file_syncsleuth_v1_source_proto_rawDesc = "" +
 	"\x14WATCH_STATE_WATCHING\x10\x02\x12\x16\n" +
 	"\x12WATCH_STATE_ABSENT\x10\x03\x12\x19\n" +
 	"\x15WATCH_STATE_FORBIDDEN\x10\x04\x12\x17\n" +
-	"\x13WATCH_STATE_FAILING\x10\x05*\x97\x01\n" +
+	"\x13WATCH_STATE_FAILING\x10\x05*\xd4\x01\n" +
 	"\bGapCause\x12\x19\n" +
 	"\x15GAP_CAUSE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14GAP_CAUSE_API_SERVER\x10\x01\x12\x1a\n" +
 	"\x16GAP_CAUSE_WATCHER_DOWN\x10\x02\x12\x1d\n" +
 	"\x19GAP_CAUSE_WATCHER_STALLED\x10\x03\x12\x1b\n" +
-	"\x17GAP_CAUSE_CLUSTER_RESET\x10\x04BEZCgithub.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1;syncsleuthv1b\x06proto3"
+	"\x17GAP_CAUSE_CLUSTER_RESET\x10\x04\x12\x1c\n" +
+	"\x18GAP_CAUSE_STREAM_DAMAGED\x10\x05\x12\x1d\n" +
+	"\x19GAP_CAUSE_CHECKPOINT_LOST\x10\x06BEZCgithub.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1;syncsleuthv1b\x06proto3"
 
 var (
 	file_syncsleuth_v1_source_proto_rawDescOnce sync.Once

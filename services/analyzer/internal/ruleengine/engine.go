@@ -117,6 +117,16 @@ func (e *Engine) Apply(in event.Event) []event.Event {
 	return e.out
 }
 
+// MarkInputDamaged says that events before the next one are lost. Until the caller's gap event arrives, no finding opens
+// just because time has passed: what would have ended it may be among them.
+func (e *Engine) MarkInputDamaged() { e.state.InputDamaged = true }
+
+// Knows reports whether the rule engine holds a finding as open.
+func (e *Engine) Knows(open *v1.Finding) bool {
+	f := e.findings[open.GetFingerprint()]
+	return f != nil && f.Open.GetId() == open.GetId()
+}
+
 // Finish ends the input. It decides the reports that were only waiting out a grace period, and does not move the clock.
 func (e *Engine) Finish() []event.Event {
 	e.out = nil

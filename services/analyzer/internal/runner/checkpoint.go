@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/ruleengine"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/rules"
+	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 	"github.com/syncsleuth/syncsleuth/services/internal/lease"
 )
@@ -23,7 +25,10 @@ import (
 // transferTimeout limits the upload or download of one checkpoint.
 const transferTimeout = 30 * time.Second
 
-var errDamaged = errors.New("the checkpoint is damaged")
+var (
+	errDamaged = errors.New("the checkpoint is damaged")
+	errStopped = errors.New("NATS stopped sending the checkpoint")
+)
 
 // position is a place in the activity stream.
 type position struct {
@@ -58,13 +63,17 @@ func (p *partition) loadCheckpoint(ctx context.Context, from *lease.Checkpoint) 
 	return engine, nil
 }
 
-// download asks several times for a missing object, because a NATS replica that lags may not have it yet.
+// download asks several times for an object that is missing or damaged, because a NATS replica that lags may not have it
+// yet, and another may have it whole. NATS sends nothing past a damaged chunk, so damage also shows as downloads that
+// all stop at the same byte.
 func (p *partition) download(ctx context.Context, object string) (state []byte, err error) {
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
-	defer cancel()
+	stoppedAt := -1
 	for range 5 {
-		state, err = p.stores.checkpoints.GetBytes(ctx, object)
-		if !errors.Is(err, jetstream.ErrObjectNotFound) && !errors.Is(err, jetstream.ErrDigestMismatch) {
+		state, err = p.downloadOnce(ctx, object)
+		switch {
+		case errors.Is(err, errStopped) && (stoppedAt < 0 || stoppedAt == len(state)):
+			stoppedAt = len(state)
+		case !errors.Is(err, jetstream.ErrObjectNotFound) && !errors.Is(err, jetstream.ErrDigestMismatch):
 			recreateLostStores(ctx, p.Bus, err)
 			return state, err
 		}
@@ -73,6 +82,28 @@ func (p *partition) download(ctx context.Context, object string) (state []byte, 
 		}
 	}
 	return nil, fmt.Errorf("%w: %w", errDamaged, err)
+}
+
+// downloadOnce returns errStopped, with the bytes that came, if NATS answered and then did not send the rest.
+func (p *partition) downloadOnce(ctx context.Context, object string) ([]byte, error) {
+	info, err := p.stores.checkpoints.GetInfo(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	const timePerChunk = time.Second / 8
+	timeout := min(bus.RequestTimeout+time.Duration(info.Chunks)*timePerChunk, transferTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	result, err := p.stores.checkpoints.Get(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	defer result.Close()
+	state, err := io.ReadAll(result)
+	if err != nil && ctx.Err() != nil {
+		err = errStopped
+	}
+	return state, err
 }
 
 // finishCheckpoint ends the writing of a checkpoint. Only the goroutine that runs the rules may call it.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -135,10 +137,18 @@ func (p *partition) restore(ctx context.Context) (err error) {
 		return err
 	}
 	if p.engine != nil {
-		p.published.unmatched = nil // With a checkpoint no state was lost, so no finding is an orphan.
 		return nil
 	}
-	p.engine = ruleengine.New(p.name, rules.All())
+	p.engine, p.published.stateLost = ruleengine.New(p.name, rules.All()), true
+	// Output is published only after the first checkpoint, so with output and no checkpoint, the lease's record is lost.
+	if last != nil {
+		err = p.reportLostCheckpoint(ctx, last.Object)
+	} else if count := len(p.published.messageIDs); count > 0 {
+		err = p.reportLostCheckpoint(ctx, strconv.Itoa(count))
+	}
+	if err != nil {
+		return err
+	}
 	if err := p.applyFirstSettings(ctx); err != nil || last != nil {
 		return err
 	}
@@ -207,6 +217,12 @@ func (p *partition) apply(ctx context.Context, msg *message) error {
 	msg.decoded.Wait()
 	p.position = position{msg.Sequence, msg.Time}
 	p.metrics.recordRead(msg.Pending)
+	if msg.AfterDamage {
+		p.engine.MarkInputDamaged()
+		if p.published != nil {
+			p.published.stateLost = true
+		}
+	}
 	if msg.err != nil {
 		p.metrics.recordSkipped(msg)
 	} else {
@@ -220,7 +236,7 @@ func (p *partition) apply(ctx context.Context, msg *message) error {
 	}
 	// This is the end of the stream, and no earlier owner can have read further. So an open finding that the rule
 	// engine has not produced again came from state that was lost, and nothing else would ever resolve it.
-	orphans := p.published.orphans()
+	orphans := slices.DeleteFunc(p.published.orphans(), p.engine.Knows)
 	p.published = nil
 	return p.publish(ctx, event.Event{}, p.engine.Disown(orphans))
 }

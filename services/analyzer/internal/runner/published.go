@@ -22,6 +22,8 @@ type published struct {
 	messageIDs map[string]struct{}
 	// unmatched holds, by id, the last event of each finding that the rule engine has not produced again.
 	unmatched map[string]event.Event
+	// stateLost is true if the checkpoint, or activity that an earlier owner may have read, is lost.
+	stateLost bool
 }
 
 // match records that the rule engine has produced the event, so that its finding is no orphan.
@@ -47,8 +49,11 @@ func (p *published) addFinding(msg bus.Stored) error {
 	return p.add(msg)
 }
 
-// orphans lists the unmatched findings that are still open.
+// orphans lists the unmatched findings that are still open. There are none unless state was lost.
 func (p *published) orphans() (open []*v1.Finding) {
+	if !p.stateLost {
+		return nil
+	}
 	for _, id := range slices.Sorted(maps.Keys(p.unmatched)) {
 		if e := p.unmatched[id]; e.Type != event.FindingResolved {
 			open = append(open, e.Finding())

@@ -99,7 +99,7 @@ func (r *reader) remaining() bus.Position {
 // readLive reads until live ends. A message that it has already read is still delivered, unless ctx ends too.
 func (r *reader) readLive(ctx, live context.Context) error {
 	from := r.remaining()
-	if err := r.gaps.checkHistory(live, r.position); errors.Is(err, errRewound) {
+	if err := r.gaps.checkStream(live, r.position); errors.Is(err, errRewound) {
 		from.After, from.Since = 0, r.position.Stored.Add(time.Nanosecond)
 		r.position.Sequence = 0
 	} else if err != nil {
@@ -110,7 +110,7 @@ func (r *reader) readLive(ctx, live context.Context) error {
 		return err
 	}
 	defer cursor.Close()
-	cursor.Reopened = func(ctx context.Context, _ uint64) error { return r.gaps.checkHistory(ctx, r.position) }
+	cursor.Reopened = func(ctx context.Context, _ uint64) error { return r.gaps.checkStream(ctx, r.position) }
 	for {
 		msg, err := cursor.Next(live)
 		if errors.Is(err, bus.ErrIdle) {
@@ -128,9 +128,11 @@ func (r *reader) readLive(ctx, live context.Context) error {
 // deliver queues a message both for a decoder and, in order, for the rule engine.
 func (r *reader) deliver(ctx context.Context, stored bus.Stored) error {
 	next := position{stored.Sequence, stored.Time}
-	if err := r.gaps.checkStep(ctx, r.position, next); err != nil {
+	damaged, err := r.gaps.checkStep(ctx, r.position, stored)
+	if err != nil {
 		return err
 	}
+	stored.AfterDamage = damaged
 	msg := &message{Stored: stored}
 	msg.decoded.Add(1)
 	r.toDecode <- msg

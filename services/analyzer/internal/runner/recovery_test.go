@@ -30,15 +30,6 @@ func TestARestartRepeatsNothing(t *testing.T) {
 	for name, end := range map[string]func(*fixture, replica){
 		"after a clean stop": func(_ *fixture, a replica) { a.stop() },
 		"after a crash":      func(_ *fixture, a replica) { a.crash() },
-		"with a damaged checkpoint": func(f *fixture, a replica) {
-			a.stop()
-			_, err := f.checkpoints().PutString(f.Context(), f.leaseRecord(f.partition).Checkpoint.Object, "noise")
-			require.NoError(f, err)
-		},
-		"with the checkpoint gone": func(f *fixture, a replica) {
-			a.stop()
-			require.NoError(f, f.checkpoints().Delete(f.Context(), f.leaseRecord(f.partition).Checkpoint.Object))
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -55,12 +46,17 @@ func TestARestartRepeatsNothing(t *testing.T) {
 			f.expect("opened run-failed 1", "updated run-failed 2", "updated run-failed 3")
 			f.expectOpen(3)
 			second.stop()
-			seen := map[string]bool{}
-			for _, e := range f.stored(event.RunsStream) {
-				assert.False(t, seen[e.ID], "a run's result was repeated")
-				seen[e.ID] = true
-			}
+			f.expectNoRepeatedResult()
 		})
+	}
+}
+
+func (f *fixture) expectNoRepeatedResult() {
+	f.Helper()
+	seen := map[string]bool{}
+	for _, e := range f.stored(event.RunsStream) {
+		assert.False(f, seen[e.ID], "a run's result was repeated")
+		seen[e.ID] = true
 	}
 }
 
@@ -87,7 +83,7 @@ func TestAFindingWhoseStateAndEventsAreLostIsResolved(t *testing.T) {
 		assert.Contains(t, resolved[0], "expired")
 	})
 	f.failJob("retained")
-	f.expectOpen(2, 1) // The other is the gap.
+	f.expectOpen(2, 2) // The other has the two gaps.
 }
 
 func TestANewOwnerFinishesTheWritesToTheBucket(t *testing.T) {

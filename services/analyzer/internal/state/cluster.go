@@ -79,11 +79,12 @@ func (s *State) Tick(at time.Time) time.Time {
 // Stale reports whether a cluster's objects of a kind may have changed unseen: see clock.Source.StaleAt.
 func (s *State) Stale(cluster, kind, namespace string) bool {
 	c := s.Clusters[cluster]
-	return c != nil && c.StaleAt(s.Now, kind, namespace)
+	return c != nil && (s.awaitsResync() || c.StaleAt(s.Now, kind, namespace))
 }
 
 // MarkSynced marks every cluster's initial lists as done and its watches as caught up, as at the end of a recording.
 func (s *State) MarkSynced() {
+	s.InputResumed = time.Time{}
 	for _, name := range s.ClusterNames() {
 		c := s.Clusters[name]
 		c.MarkCaughtUp()

@@ -14,6 +14,14 @@ import (
 // relistWindow is for how long after a gap was reported a list counts as the relist that makes up for it.
 const relistWindow = 5 * time.Minute
 
+// resyncPeriod is how long the watchers get to notice a gap of the analyzer's, and to publish their clusters again.
+const resyncPeriod = 45 * time.Second
+
+// awaitsResync reports whether the state may lack changes that were lost on their way to the analyzer.
+func (s *State) awaitsResync() bool {
+	return s.InputDamaged || s.Now.Before(s.InputResumed.Add(resyncPeriod)) && !s.InputResumed.IsZero()
+}
+
 // Gap is a period in which a cluster's changes may have been lost.
 type Gap struct {
 	*v1.Gap
@@ -32,6 +40,9 @@ func (g *Gap) includesListAt(at time.Time) bool {
 
 func (s *State) applyGap(name string, observed *v1.Gap, source EventRef) {
 	c := s.cluster(name)
+	if name == "" {
+		s.InputDamaged, s.InputResumed = false, s.Latest
+	}
 	if slices.ContainsFunc(c.Gaps, func(known *Gap) bool { return known.Event.ID == source.ID }) {
 		return
 	}

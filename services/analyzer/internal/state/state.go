@@ -9,6 +9,8 @@
 package state
 
 import (
+	"time"
+
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
 	"github.com/syncsleuth/syncsleuth/services/analyzer/internal/clock"
@@ -20,6 +22,11 @@ import (
 type State struct {
 	clock.Clock
 	retention.Schedule
+
+	// InputDamaged is true from a damaged part of the activity stream to the gap that reports it, which follows all the
+	// activity that was stored meanwhile. InputResumed is the time of the analyzer's last gap.
+	InputDamaged bool      `json:"InputDamaged,omitempty"`
+	InputResumed time.Time `json:"InputResumed,omitzero"`
 
 	Settings        config.Analyzer             `json:"Settings"`
 	Clusters        map[string]*Cluster         `json:"Clusters"`

@@ -88,6 +88,12 @@ func check(c *rule.Context) {
 	}
 	for _, gap := range gaps {
 		from, to := gap.GetFrom().AsTime(), gap.GetTo().AsTime()
+		if gap.GetCause() == v1.GapCause_GAP_CAUSE_CHECKPOINT_LOST {
+			report.Evidence = append(report.Evidence,
+				wording.EvidenceAt(to, gap.Event, "The analyzer started again from the stored activity, because %s",
+					gap.GetReason()))
+			continue
+		}
 		report.Evidence = append(report.Evidence,
 			wording.EvidenceAt(to, gap.Event, "Changes from %s to %s may be lost, because %s",
 				from.Format(time.RFC3339), to.Format(time.RFC3339), gap.GetReason()))
@@ -174,7 +180,8 @@ func describeRefusedToken(report *rule.Report, cluster *state.Cluster, since sta
 		"clusters without a watcher go unseen", cluster.Name)
 	report.Evidence = []*v1.Evidence{wording.Evidence(since, "Argo CD's API answers 401 Unauthorized")}
 	report.Fix = &v1.Fix{Steps: []string{
-		"The token has expired or was deleted. Make a new one for the same account, with `argocd account generate-token`.",
+		"The token has expired or was deleted. Make a new one for the same account, whose name replaces ACCOUNT: " +
+			"`argocd account generate-token --account ACCOUNT`",
 		"Put it in the Secret that gives the watcher ARGOCD_AUTH_TOKEN, and restart the watcher.",
 	}}
 }
@@ -190,9 +197,13 @@ func describeGaps(report *rule.Report, cluster *state.Cluster, gaps []*state.Gap
 	report.Summary = fmt.Sprintf("Changes %s were lost for %s, so an incident in that time may have gone unseen",
 		where, wording.Duration(last.GetTo().AsTime().Sub(last.GetFrom().AsTime())))
 	report.Fix = &v1.Fix{Steps: []string{"If a run vanished in that time, look at its Application's last operation."}}
+	if last.GetCause() == v1.GapCause_GAP_CAUSE_CHECKPOINT_LOST {
+		report.Summary = "The analyzer lost its checkpoint, so it may miss a problem that began before the stored activity"
+		report.Fix.Steps = nil
+	}
 	for _, gap := range gaps {
 		step := gapFixSteps[gap.GetCause()]
-		if cluster.Name == "" {
+		if cluster.Name == "" && step == "" {
 			step = "Check that NATS keeps its storage, and that the analyzer reads activity before the stream drops it."
 		}
 		if step != "" && !slices.Contains(report.Fix.Steps, step) {
@@ -200,6 +211,9 @@ func describeGaps(report *rule.Report, cluster *state.Cluster, gaps []*state.Gap
 		}
 	}
 }
+
+const checkNATSDisk = "Check the disk of NATS, and its log. syncsleuth needs no repair: the watchers publish their " +
+	"clusters again."
 
 var gapFixSteps = map[v1.GapCause]string{
 	v1.GapCause_GAP_CAUSE_API_SERVER: "The API server restarted, or the watcher could not read from it. " +
@@ -210,6 +224,8 @@ var gapFixSteps = map[v1.GapCause]string{
 		"check NATS, or raise watcher.bufferMiB. Otherwise its process or its machine was paused.",
 	v1.GapCause_GAP_CAUSE_CLUSTER_RESET: "If the cluster was neither rebuilt nor restored, " +
 		"check that the watcher's kubeconfig still points to it, and that no other cluster has the same --cluster.",
+	v1.GapCause_GAP_CAUSE_STREAM_DAMAGED:  checkNATSDisk,
+	v1.GapCause_GAP_CAUSE_CHECKPOINT_LOST: checkNATSDisk,
 }
 
 func resource(watch *v1.Watch) string {

@@ -58,7 +58,7 @@ func TestWhatCannotBeSeen(t *testing.T) {
 			report(s.At("1m"), "b", v1.WatchState_WATCH_STATE_WATCHING)
 		}, Want: []string{
 			"15s opened blind/token-refused warning proven", "1m0s resolved blind/token-refused fixed",
-		}, WantText: []string{"generate-token"}},
+		}, WantText: []string{"generate-token --account ACCOUNT"}},
 		{Name: "look-alike: a kind that the cluster does not have", Story: func(s *Story) {
 			report(s, "a", v1.WatchState_WATCH_STATE_ABSENT)
 			s.At("1h").Heartbeat()
