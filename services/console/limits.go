@@ -86,8 +86,8 @@ func (l *limiter) wrap(next http.Handler) http.Handler {
 }
 
 func callerName(r *http.Request) string {
-	if name := auth.FromContext(r.Context()).Name; name != "" {
-		return "viewer " + name
+	if viewer := auth.FromContext(r.Context()); viewer.Name != "" {
+		return "viewer " + cmp.Or(viewer.Subject, viewer.Name)
 	}
 	host, _, _ := net.SplitHostPort(r.RemoteAddr)
 	return "address " + host

@@ -80,3 +80,11 @@ func TestABodyIsBoundedWhetherOrNotItStatesItsLength(t *testing.T) {
 	assert.Equal(t, http.StatusRequestEntityTooLarge, send(handler, "ana", "", strings.NewReader(full+"x")))
 	assert.Equal(t, http.StatusBadRequest, send(handler, "ana", "", io.MultiReader(strings.NewReader(full+"x"))))
 }
+
+func TestTakingSomeonesNameAtTheProviderDoesNotUseUpTheirLimits(t *testing.T) {
+	caller := func(subject string) string {
+		viewer := auth.Viewer{Name: "kim@example.com", Subject: subject}
+		return callerName(httptest.NewRequestWithContext(auth.WithViewer(t.Context(), viewer), http.MethodGet, "/", nil))
+	}
+	assert.NotEqual(t, caller("kim"), caller("someone else"))
+}

@@ -113,6 +113,7 @@ func tryInstalled(t *testing.T, bin string) {
 	assert.Contains(t, syncsleuth("replay", recording), "run-killed")
 	ran := syncsleuth("run", "--recording", recording, "--data-dir", "data", "--nats-listen", "127.0.0.1:0")
 	assert.Contains(t, ran, "run-killed")
+	tryDemo(t, filepath.Join(bin, "syncsleuth"))
 
 	s := atRisk(t)
 	assert.Contains(t, syncsleuth("scan", "--kubeconfig", s.Kubeconfig(), "-n", "argocd", "-n", s.Name), "prune-risk")

@@ -68,5 +68,9 @@ func mayAct(v auth.Viewer) error {
 
 // record leaves a line in the log, which outlasts the acknowledgement or the silence.
 func record(ctx context.Context, v auth.Viewer, what string, attributes ...any) {
-	slog.InfoContext(ctx, what, append(attributes, "by", v.Name)...)
+	attributes = append(attributes, "by", v.Name)
+	if v.Subject != "" {
+		attributes = append(attributes, "subject", v.Subject)
+	}
+	slog.InfoContext(ctx, what, attributes...)
 }

@@ -12,6 +12,8 @@ import (
 // identity is what a method knows of a person. A session's cookie holds it.
 type identity struct {
 	Name string `json:"name"`
+	// Subject is the provider's id of the person.
+	Subject string `json:"subject,omitempty"`
 	// Verified says that a grant may match Name. A person can often choose their own display name.
 	Verified bool     `json:"verified,omitempty"`
 	Groups   []string `json:"groups,omitempty"`
@@ -27,7 +29,9 @@ type identity struct {
 
 // viewer applies the grants in force, so a change to them needs no new session.
 func (who identity) viewer(grants []config.Grant) Viewer {
-	v := Viewer{Name: who.Name, Groups: who.Groups, CanSignOut: who.hasSession, Access: query.AllProjects()}
+	v := Viewer{
+		Name: who.Name, Subject: who.Subject, Groups: who.Groups, CanSignOut: who.hasSession, Access: query.AllProjects(),
+	}
 	if who.owner {
 		return v
 	}

@@ -100,7 +100,9 @@ func (p *provider) readClaims(token *oidc.IDToken) (identity, error) {
 		_ = json.Unmarshal(claims[name], &value)
 		return value
 	}
-	who := identity{Name: cmp.Or(text("preferred_username"), text("name"), token.Subject), Expires: token.Expiry}
+	who := identity{
+		Name: cmp.Or(text("preferred_username"), text("name"), token.Subject), Subject: token.Subject, Expires: token.Expiry,
+	}
 	// Amazon Cognito writes the flag as a string.
 	if text("email") != "" && (string(claims["email_verified"]) == "true" || text("email_verified") == "true") {
 		who.Name, who.Verified = text("email"), true

@@ -31,6 +31,7 @@ func TestAProxyIsBelievedOnlyWithItsSecret(t *testing.T) {
 	assert.Contains(t, as("bo", "platform", proxySecretHeader, longSecret[1:]), "401")
 	assert.Contains(t, as("", "platform", proxySecretHeader, longSecret), "401")
 	assert.Contains(t, as("bo", "", proxySecretHeader, longSecret, "X-Forwarded-User", "kim@example.com"), "401")
+	assert.Contains(t, as("bo", "platform", proxySecretHeader, longSecret, "X-Forwarded-Groups", "payments"), "401")
 	assert.Contains(t, b.get(s.URL+"/api", "Authorization", "Bearer "+ana.Token), "401", "the local token is off")
 
 	t.Setenv("SYNCSLEUTH_PROXY_SECRET", "")

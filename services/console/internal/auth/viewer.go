@@ -10,9 +10,11 @@ import (
 // Viewer is who sent a request. Its zero value sees nothing.
 type Viewer struct {
 	// Name is what acknowledgements, silences and resends record.
-	Name   string
-	Groups []string
-	Access query.Access
+	Name string
+	// Subject tells apart two people who have chosen the same name at an OIDC provider. It is empty without one.
+	Subject string
+	Groups  []string
+	Access  query.Access
 	// CanSignOut is set when a POST to consoleurl.SignOut would end the session.
 	CanSignOut bool
 }

@@ -123,6 +123,15 @@ func TestAViewerSeesNothingOfOtherProjects(t *testing.T) {
 	assert.NotContains(t, s.get(auth.Viewer{}, "/").Body.String(), "shop")
 }
 
+func TestAViewerWithNoProjectIsToldWhatToAskFor(t *testing.T) {
+	s := newSite(t)
+	page := s.get(auth.Viewer{Name: "kim", Groups: []string{"acme:interns"}}, "/").Body.String()
+	assert.Contains(t, page, "You may see no project yet")
+	assert.Contains(t, page, "acme:interns")
+	assert.NotContains(t, page, "Nothing is wrong")
+	assert.NotContains(t, s.get(shopper, "/").Body.String(), "You may see no project yet")
+}
+
 func TestAFindingShowsItsCommitAndItsTrace(t *testing.T) {
 	s := newSite(t)
 	store, err := commits.Open(t.Context(), s.bus)
