@@ -125,7 +125,13 @@ func TestEveryRouteIsGuardedAndHasTheHeaders(t *testing.T) {
 	assert.Equal(t, "nosniff", reply.Header.Get("X-Content-Type-Options"))
 	assert.Contains(t, reply.Header.Get("Cache-Control"), "no-store")
 
-	reply, _ = s.ask(t, "/", "", memberOf("sellers", "X-Padding", strings.Repeat("x", 2*maxHeaderBytes))...)
+	// The connection is then reset, so there is no body to read.
+	padded, err := http.NewRequestWithContext(t.Context(), http.MethodGet, string(s), nil)
+	require.NoError(t, err)
+	padded.Header.Set("X-Padding", strings.Repeat("x", 2*maxHeaderBytes))
+	reply, err = http.DefaultTransport.RoundTrip(padded)
+	require.NoError(t, err)
+	defer reply.Body.Close()
 	assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, reply.StatusCode)
 }
 

@@ -77,11 +77,18 @@ func (in *installation) findingsArrive(t *testing.T) {
 	assert.Contains(t, b.text(".findings > li"), "Critical", "the worst comes first")
 }
 
+// runTogether lists the places where a word touches a time, a link or a piece of code.
+const runTogether = `[...document.querySelectorAll('main :is(time, a, code)')]
+	.filter((node) => getComputedStyle(node).display === 'inline')
+	.filter((node) => /\w$/.test(node.previousSibling?.data ?? '') || /^\w/.test(node.nextSibling?.data ?? ''))
+	.map((node) => node.parentElement.innerText)`
+
 // check holds the open page to axe-core in both themes, and to a phone's width.
 func (b *tab) check(name string) {
 	b.t.Helper()
 	b.untilConnection("live")
 	assert.Empty(b.t, b.violations(), name)
+	assert.Empty(b.t, evaluate[[]string](b, runTogether), name)
 	b.screenshot(name)
 	b.prefer("dark")
 	assert.Empty(b.t, b.violations("color-contrast", "link-in-text-block"), name+" in the dark")
@@ -95,6 +102,8 @@ func (b *tab) onAPhone(also ...func()) {
 	b.t.Helper()
 	b.do(chromedp.EmulateViewport(360, 740))
 	assert.LessOrEqual(b.t, evaluate[int](b, "document.documentElement.scrollWidth"), 360, b.address())
+	assert.Empty(b.t, evaluate[[]string](b, `[...document.querySelectorAll('.table:not(.figures > *), pre')]
+		.filter((node) => node.scrollWidth > node.clientWidth + 1).map((node) => node.ariaLabel)`), b.address())
 	for _, fn := range also {
 		fn()
 	}

@@ -26,6 +26,9 @@ type Application struct {
 	Revisions          []string
 	// Seen is the time of its last event.
 	Seen time.Time
+	// OpenFindings counts those that concern it. WorstFinding is nil if there are none.
+	OpenFindings int
+	WorstFinding *v1.Finding
 }
 
 // ApplicationDetail is an Application with its history. History.States is empty if only its deploys or findings are

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/demo"
 )
 
@@ -22,6 +24,13 @@ It needs no cluster, and sends nothing anywhere. The recordings' times are moved
 	}
 	c := g.serveFlags(cmd, true)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !cmd.Flags().Changed("log-level") {
+			logger, err := telemetry.NewLogger(cmd.ErrOrStderr(), "warn", g.logFormat)
+			if err != nil {
+				return err
+			}
+			slog.SetDefault(logger)
+		}
 		d, err := demo.Replay(cmd.Context(), time.Now())
 		if err != nil {
 			return err

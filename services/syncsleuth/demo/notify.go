@@ -12,8 +12,8 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/notifier"
 )
 
-// Notify runs a notifier whose one destination discards its messages, so that the pages have deliveries to show and to
-// resend. It removes Slack's variables from this process's environment, where a notifier would find them.
+// Notify runs a notifier whose one destination discards its messages, so that the pages have deliveries to show. It
+// removes Slack's variables from this process's environment, where a notifier would find them.
 func Notify(ctx context.Context, b *bus.Bus) error {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(strings.ToUpper(name), "SLACK_") {

@@ -43,8 +43,25 @@ func (r reader) Applications(
 			})
 		}
 		page.Next = events.Next
+		v.addOpenFindings(page.Items)
 		return page, err
 	})
+}
+
+// addOpenFindings reads each finding once, since an outage can concern every Application of the page.
+func (v *view) addOpenFindings(apps []query.Application) {
+	var named union
+	rows := map[query.ApplicationKey]*query.Application{}
+	for i, app := range apps {
+		named, rows[app.ApplicationKey] = append(named, v.named(findingTable, app.Name)...), &apps[i]
+	}
+	for _, f := range v.findings("", resolvedRank, named) {
+		for _, ref := range event.Applications(f.Finding()) {
+			if row := rows[keyOfRef(f.Event, ref)]; row != nil {
+				row.OpenFindings, row.WorstFinding = row.OpenFindings+1, cmp.Or(row.WorstFinding, f.Finding())
+			}
+		}
+	}
 }
 
 func (r reader) Application(

@@ -38,7 +38,7 @@ func (v *view) applications() error {
 		return err
 	}
 	return v.show(page{
-		Title: "Applications", Section: applicationsPath, Changes: query.ApplicationsChanged,
+		Title: "Applications", Section: applicationsPath, Changes: query.ApplicationsChanged | query.FindingsChanged,
 		Body: v.applicationsPage(list, clusters),
 	})
 }
@@ -79,14 +79,14 @@ func (v *view) application() error {
 	if err != nil {
 		return err
 	}
-	var span config.Duration
-	if err := span.UnmarshalText([]byte(cmp.Or(period, "1d"))); err != nil {
+	var shown config.Duration
+	if err := shown.UnmarshalText([]byte(cmp.Or(period, "1d"))); err != nil {
 		return err
 	}
 	key := query.ApplicationKey{
 		Cluster: v.r.PathValue("cluster"), Namespace: v.r.PathValue("namespace"), Name: v.r.PathValue("name"),
 	}
-	detail, err := v.reader.Application(v.ctx, key, v.latest().Add(-time.Duration(span)))
+	detail, err := v.reader.Application(v.ctx, key, v.latest().Add(-time.Duration(shown)))
 	if err != nil {
 		return err
 	}

@@ -132,6 +132,27 @@ func TestAViewerWithNoProjectIsToldWhatToAskFor(t *testing.T) {
 	assert.NotContains(t, s.get(shopper, "/").Body.String(), "You may see no project yet")
 }
 
+func TestTheListOfApplicationsLeadsToTheirOwnFindings(t *testing.T) {
+	s := newSite(t)
+	for _, cluster := range []string{"prod", "staging"} {
+		ref := &v1.ObjectRef{Cluster: cluster, Kind: "Application", Namespace: "argocd", Name: "shop-api", Uid: cluster}
+		require.NoError(t, s.bus.Publish(t.Context(), event.Event{
+			ID: cluster, Type: event.ApplicationObserved, Time: timestamppb.Now().AsTime(), Partition: "default",
+			Cluster: cluster, Data: &v1.Application{Object: &v1.Object{Ref: ref, ResourceVersion: 1}, Project: "shop"},
+		}))
+	}
+	s.open("aaaa01", "The shop and the vault are cut off", "shop", "vault")
+	s.open("bbbb02", "The vault is open", "vault")
+	page := s.get(shopper, "/applications?cluster=prod").Body.String()
+	assert.Contains(t, page, "/findings/aaaa01")
+	assert.NotContains(t, page, "vault")
+	s.open("cccc03", "The shop is down", "shop")
+	assert.Contains(t, s.get(admin, "/applications?cluster=prod").Body.String(), "and 1 more")
+	namesake := s.get(admin, "/applications?cluster=staging").Body.String()
+	assert.Contains(t, namesake, "shop-api")
+	assert.NotContains(t, namesake, "/findings/")
+}
+
 func TestAFindingShowsItsCommitAndItsTrace(t *testing.T) {
 	s := newSite(t)
 	store, err := commits.Open(t.Context(), s.bus)

@@ -27,6 +27,23 @@ func capital(text string) string {
 // sentence gives an error's message its capital and its full stop.
 func sentence(text string) string { return capital(strings.TrimSuffix(text, ".")) + "." }
 
+// span is a part of a sentence.
+type span struct {
+	Text   string
+	IsCode bool
+}
+
+// spansOf splits a text at its backticks, if they come in pairs.
+func spansOf(text string) (spans []span) {
+	if strings.Count(text, "`")%2 != 0 || strings.Contains(text, "``") {
+		return []span{{Text: text}}
+	}
+	for i, part := range strings.Split(text, "`") {
+		spans = append(spans, span{part, i%2 == 1})
+	}
+	return spans
+}
+
 // timeOf returns the zero time for a timestamp that is not set.
 func timeOf(stamp *timestamppb.Timestamp) time.Time {
 	if stamp == nil {

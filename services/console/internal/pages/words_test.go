@@ -39,3 +39,10 @@ func TestOnlyPlainWebAddressesAreLinked(t *testing.T) {
 	assert.Empty(t, commitOf(nil, "https://github.com.example.com/acme/shop", revision).URL)
 	assert.Empty(t, commitOf(nil, "https://github.com/acme/shop", "1.2.3").URL)
 }
+
+func TestOnlyPairedBackticksMarkCode(t *testing.T) {
+	assert.Equal(t, []span{{"Run ", false}, {"git log", true}, {".", false}}, spansOf("Run `git log`."))
+	for _, text := range []string{"No code", "unexpected ` in the name", "an empty `` name"} {
+		assert.Equal(t, []span{{Text: text}}, spansOf(text))
+	}
+}
