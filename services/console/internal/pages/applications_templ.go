@@ -206,7 +206,7 @@ func (v *view) applicationsPage(list query.Page[query.Application], clusters []c
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = tag(findingTone(f), iconOf(severityOf(f)), cmp.Or(f.GetCause(), f.GetRule())).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = tag(findingTone(f), iconOf(severityOf(f)), f.GetRule()).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
