@@ -23,7 +23,8 @@ func TestTheConsoleWorksWithItsOwnNATSUserAndCanDoNoMore(t *testing.T) {
 	// It starts before there are streams, which it may not create.
 	server, console := in.Start(in.nats), in.Start(command)
 	expectInLog(t, console, "serving the console")
-	for _, name := range []string{"analyzer", "notifier", "watcher"} {
+	expectInLog(t, in.Start(in.service("analyzer")), "analyzing")
+	for _, name := range []string{"notifier", "watcher"} {
 		in.Start(in.service(name))
 	}
 	_, token, _ := strings.Cut(strings.TrimSpace(in.Run(nil, "console", "link", "--console-dir", dir).Stdout), "token=")

@@ -44,5 +44,5 @@ func TestTheStoriesAreRecentWheneverTheDemoRuns(t *testing.T) {
 
 	var text strings.Builder
 	require.NoError(t, d.WriteText(&text))
-	assert.Regexp(t, `(?s)^[^\n]*deploy-failed.*run-killed.*Prune=false.*sync-loop.*prune-risk`, text.String())
+	assert.Regexp(t, `(?s)^api in nectar.*deploy-failed.*run-killed.*Prune=false.*sync-loop.*prune-risk`, text.String())
 }
