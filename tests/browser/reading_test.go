@@ -9,6 +9,7 @@ import (
 
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
@@ -40,7 +41,11 @@ func (in *installation) keyboard(t *testing.T) {
 	b.open("/")
 	b.press(kb.Tab + kb.Enter)
 	b.until("document.activeElement.id === 'main'")
-	b.press("/nectar" + kb.Enter)
+	// press sends a key's character apart from the key, so a page could not hold it back as it can a keyboard's.
+	call(b, input.DispatchKeyEvent, input.DispatchKeyEventParams{
+		Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/",
+	})
+	b.press("nectar" + kb.Enter)
 	b.until("location.search === '?q=nectar' && !document.querySelector('#list').innerText.includes('killed')")
 	b.tabTo("a.primary-link")
 	b.press("k" + kb.Enter)

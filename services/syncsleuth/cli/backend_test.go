@@ -20,6 +20,7 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/console"
 	"github.com/syncsleuth/syncsleuth/services/internal/bus"
 	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/deliverylog"
 	"github.com/syncsleuth/syncsleuth/services/notifier"
 	"github.com/syncsleuth/syncsleuth/services/notifier/slacktest"
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/datadir"
@@ -82,7 +83,14 @@ func TestTheCommandsPrintTheSameThroughAConsole(t *testing.T) {
 		}},
 	}))
 	drained := make(chan struct{})
-	close(drained)
+	go func() {
+		// A console knows only what has reached the delivery log.
+		defer close(drained)
+		assert.Eventually(t, func() bool {
+			logged, _ := deliverylog.List(t.Context(), b)
+			return len(logged) > 0 && logged[0].State == deliverylog.Parked
+		}, time.Minute, 20*time.Millisecond)
+	}()
 	slack.SetChannel(slacktest.Channel{Name: "alerts", Archived: true})
 	require.ErrorContains(t, notifier.Run(withTimeout(t), notifier.Options{Bus: b, Drain: drained}), "is_archived")
 	require.Zero(t, runCommand(t, "ack", "4f2a", "--note", "rolling back").status)
