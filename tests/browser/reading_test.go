@@ -95,9 +95,9 @@ func (in *installation) restart(t *testing.T) {
 	b.typeInto("#note", "Half a thou")
 	evaluate[bool](b, "document.querySelector('.scroll').scrollLeft = 321, window.same = true")
 	const place = `JSON.stringify([window.same, document.activeElement.id, note.value, zoom4.checked, entries.open,
-		document.querySelector('.scroll').scrollLeft, Math.round(ack.getBoundingClientRect().top), scrollY > 0])`
-	before := evaluate[string](b, place)
-	require.Regexp(t, `^\[true,"note","Half a thou",true,true,321,-?\d+,true]$`, before)
+		document.querySelector('.scroll').scrollLeft, scrollY > 0])`
+	before, top := evaluate[string](b, place), b.top("ack")
+	require.Equal(t, `[true,"note","Half a thou",true,true,321,true]`, before)
 
 	in.console.Kill()
 	b.expect("#connection", "The connection is lost")
@@ -111,6 +111,15 @@ func (in *installation) restart(t *testing.T) {
 	colleague.follow("#acknowledge button")
 	b.expect("#acknowledgement", "Mine now")
 	assert.Equal(t, before, evaluate[string](b, place))
+	assert.InDelta(t, top, b.top("ack"), onePixel)
+}
+
+// onePixel allows for a page that scrolls by whole pixels, and is laid out in fractions of them.
+const onePixel = 1
+
+// top returns how far down the window the element of an expression is.
+func (b *tab) top(expression string) float64 {
+	return evaluate[float64](b, expression+".getBoundingClientRect().top")
 }
 
 func (in *installation) liveLog(t *testing.T) {
@@ -169,12 +178,13 @@ func (in *installation) longList(t *testing.T) {
 	assert.Equal(t, 50, b.count(".findings > li"))
 
 	b.press("jjjjjjjjjjjjjjjjjjjj")
-	const place = "[document.activeElement.href, Math.round(document.activeElement.getBoundingClientRect().top)].join()"
-	before := evaluate[string](b, place)
+	const focused = "document.activeElement"
+	before, top := evaluate[string](b, focused+".href"), b.top(focused)
 	require.Positive(t, evaluate[float64](b, "scrollY"))
 	open("newcomer", v1.Severity_SEVERITY_CRITICAL)
 	b.expect(".findings > li", "newcomer")
-	assert.Equal(t, before, evaluate[string](b, place), "a row above moves nothing that the reader sees")
+	assert.Equal(t, before, evaluate[string](b, focused+".href"))
+	assert.InDelta(t, top, b.top(focused), onePixel, "a row above moves nothing that the reader sees")
 
 	b.follow("a[rel=next]")
 	assert.Equal(t, 6, b.count(".findings > li"))

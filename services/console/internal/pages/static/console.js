@@ -41,7 +41,7 @@ function patch(old, fresh) {
 function show(page) {
   const focused = document.activeElement;
   const {live} = document.body.dataset;
-  const following = $$('.log').filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight < 8);
+  const scrolledAway = $$('.log').filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight >= 8);
   const anchors = scrollY === 0 ? [] : $$('main [id]')
     .map((node) => [node, node.getBoundingClientRect()])
     .filter(([, box]) => box.height > 0 && box.top >= 0 && box.top < innerHeight);
@@ -51,7 +51,7 @@ function show(page) {
   const [anchor, before] = anchors.find(([node]) => node.isConnected) ?? [];
   if (anchor) scrollBy(0, anchor.getBoundingClientRect().top - before.top);
   if (focused?.isConnected && focused !== document.activeElement) focused.focus({preventScroll: true});
-  for (const log of following) log.scrollTop = log.scrollHeight;
+  for (const log of $$('.log')) if (!scrolledAway.includes(log)) log.scrollTop = log.scrollHeight;
   if (live !== document.body.dataset.live) connect();
 }
 
