@@ -33,6 +33,8 @@ type AppSpec struct {
 	// Name defaults to the scenario's.
 	Name   string
 	Policy Policy
+	// Repository is the path on the Git server, without .git. The default is made of the instance's name and Name.
+	Repository string
 	// Files are the first commit. Argo CD reads the folder app/.
 	Files Files
 }
@@ -74,7 +76,8 @@ func (s *Scenario) NewApp(spec AppSpec) *App {
 	app.byLabel = instance.byLabel
 
 	var err error
-	app.repository, err = s.cluster.Git.NewRepository(s.t.Context(), instance.Namespace+"-"+app.Name)
+	path := cmp.Or(spec.Repository, instance.Namespace+"-"+app.Name)
+	app.repository, err = s.cluster.Git.NewRepository(s.t.Context(), path)
 	require.NoError(s.t, err)
 	app.Revision, err = app.repository.Commit(s.t.Context(), spec.Files)
 	require.NoError(s.t, err)

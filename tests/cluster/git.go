@@ -50,6 +50,9 @@ func (c *Cluster) startGit(ctx context.Context) error {
 // NewRepository creates an empty repository.
 func (g *GitServer) NewRepository(ctx context.Context, name string) (*Repository, error) {
 	r := &Repository{URL: g.URL + "/" + name + ".git", dir: filepath.Join(g.Dir, name+".git"), env: g.env}
+	if err := os.MkdirAll(filepath.Dir(r.dir), 0o700); err != nil {
+		return nil, err
+	}
 	if err := os.Mkdir(r.dir, 0o700); err != nil {
 		return nil, err
 	}

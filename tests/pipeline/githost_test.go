@@ -42,7 +42,8 @@ func TestTheNotifierReportsToAGitHostWithItsOwnNATSUser(t *testing.T) {
 		},
 	})
 	opened := findingOf("shop", "1")
-	opened.Data.(*v1.Finding).Sources = []*v1.SourceRevision{{Repository: repoURL, Revision: sha}}
+	f := opened.Finding()
+	f.Revision, f.Summary, f.Sources = 1, "shop fails", []*v1.SourceRevision{{Repository: repoURL, Revision: sha}}
 	publish(t, operator, opened)
 	expectOneMessage(t, in.slack, "by Ada: Raise the limit")
 	name := strings.TrimPrefix(host.URL(), "http://")
