@@ -33,14 +33,15 @@ func TestTheNotifierReportsToAGitHostWithItsOwnNATSUser(t *testing.T) {
 	expectInLog(t, notifier, "reporting deploys")
 
 	operator, repoURL := in.connect("operator"), host.URL()+"/"+repo+".git"
-	publish(t, operator, event.Event{
-		ID: "deploy", Type: event.DeployStarted, Time: time.Now(), Partition: "default", Cluster: "hub",
+	deploy := event.Event{
+		ID: "started", Type: event.DeployStarted, Time: time.Now(), Partition: "default", Cluster: "hub",
 		Data: &v1.Deploy{
 			Id: "deploy", Sequence: 1, StartedAt: timestamppb.Now(),
 			Application: &v1.ApplicationRef{Cluster: "hub", Namespace: "argocd", Name: "shop"},
 			Sources:     []*v1.DeploySource{{RepoUrl: repoURL, Revision: sha}},
 		},
-	})
+	}
+	publish(t, operator, deploy)
 	opened := findingOf("shop", "1")
 	f := opened.Finding()
 	f.Revision, f.Summary, f.Sources = 1, "shop fails", []*v1.SourceRevision{{Repository: repoURL, Revision: sha}}
@@ -57,6 +58,14 @@ func TestTheNotifierReportsToAGitHostWithItsOwnNATSUser(t *testing.T) {
 	if statuses := host.Statuses(repo, sha); assert.Len(t, statuses, 1) {
 		assert.Equal(t, "syncsleuth/hub/argocd/shop pending", statuses[0].Name+" "+statuses[0].State)
 	}
+
+	// The host links the merge request late, and is asked again when the deploy fails.
+	host.AddPullRequest(repo, githosttest.PullRequest{Number: 7, Commits: []string{sha}})
+	d := deploy.Deploy()
+	d.Sequence, d.Outcome, d.Failure = 2, v1.DeployOutcome_DEPLOY_OUTCOME_FAILED, &v1.DeployFailure{Summary: "It crashes"}
+	deploy.ID, deploy.Type = "finished", event.DeployFinished
+	publish(t, operator, deploy)
+	expectOneMessage(t, in.slack, "!7")
 	stopCleanly(t, notifier)
 	assert.NotContains(t, server.Log(), "Violation")
 

@@ -58,8 +58,13 @@ func (q *Queue) refresh(d *Delivery) (changed bool) {
 		if a, known := q.opts.Sources.Ack(f.GetId()); known {
 			d.Ack = a
 		}
-		if !q.opts.FIFO && !d.hasCommit() {
+		switch {
+		case q.opts.FIFO:
+		case !d.hasCommit():
 			d.Commit = q.opts.Sources.Commit(f)
+		case d.Commit.PullRequest == nil:
+			// Just after a merge, a Git host may not have linked the commit to its pull request yet.
+			d.Commit = cmp.Or(q.opts.Sources.Commit(f), d.Commit)
 		}
 	}
 	if d.resolved() || d.Ack != nil || d.SilencedBy != "" {
@@ -122,6 +127,9 @@ func (d *Delivery) statusHash() string {
 	}
 	if d.Commit != nil {
 		parts = append(parts, "commit", d.Commit.Revision)
+		if pull := d.Commit.PullRequest; pull != nil {
+			parts = append(parts, pull.Reference)
+		}
 	}
 	if parts == nil {
 		return ""

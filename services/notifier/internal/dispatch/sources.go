@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -164,15 +165,16 @@ func (d *dispatcher) addCommits(ctx context.Context, bucket *commits.Store) erro
 	return nil
 }
 
-// hasNewCommit reports whether a delivery lacks a commit that is in memory.
+// hasNewCommit reports whether a delivery lacks a commit, or its pull request, that is in memory.
 func (s *sources) hasNewCommit(d *delivery.Delivery) bool {
-	if d.Commit != nil {
+	if d.Commit != nil && d.Commit.PullRequest != nil {
 		return false
 	}
 	key := delivery.CommitKey(d.Finding())
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.newer[key] != nil || s.older[key] != nil
+	c := cmp.Or(s.newer[key], s.older[key])
+	return c != nil && (d.Commit == nil || c.PullRequest != nil)
 }
 
 func (d *dispatcher) refresh(pick func(*delivery.Delivery) bool) {
