@@ -59,7 +59,7 @@ func TestArgoWorkflow(t *testing.T) {
 		"passes after a retry and an approval": func(s *story) {
 			w, pod := s.argoInItsTests()
 			pod.exit("main", 1)
-			w.node("unit", "", "", "Failed", "Error (exit code 1)").node("unit(1)", "Pod", "tests", "Succeeded", "").
+			w.node("unit", "", "", "Failed", "main: Error (exit code 1)").node("unit(1)", "Pod", "tests", "Succeeded", "").
 				node("tests", "", "", "Succeeded", "")
 			w.node("approve", "Suspend", "e2e-x7", "Running", "").save()
 			w.node("approve", "", "", "Succeeded", "").end("Succeeded", "")
@@ -69,7 +69,7 @@ func TestArgoWorkflow(t *testing.T) {
 		"fails, and collects the pod while its sidecar runs": func(s *story) {
 			w, pod := s.argoInItsTests()
 			pod.end("main", 1, "Error", "").save().terminate()
-			w.node("unit", "", "", "Failed", "Error (exit code 1)").node("tests", "", "", "Failed", "").
+			w.node("unit", "", "", "Failed", "main: Error (exit code 1)").node("tests", "", "", "Failed", "").
 				end("Failed", "child 'unit' failed")
 			s.expect(append(begun, "failed PF(F) step-failed Failed@unit")...)
 			s.joinLate()
@@ -101,7 +101,8 @@ func TestArgoWorkflow(t *testing.T) {
 		"runs out of memory": func(s *story) {
 			w, pod := s.argoInItsTests()
 			pod.end("main", 137, "OOMKilled", "").save()
-			w.node("unit", "", "", "Failed", "OOMKilled (exit code 137)").node("tests", "", "", "Failed", "").end("Failed", "")
+			w.node("unit", "", "", "Failed", "main: OOMKilled (exit code 137)").node("tests", "", "", "Failed", "").
+				end("Failed", "")
 			s.expectEnd("failed PF(F) out-of-memory OOMKilled@unit")
 		},
 		"cannot pull an image": func(s *story) {
@@ -199,6 +200,23 @@ func TestWhyAWorkflowEnded(t *testing.T) {
 			s.expectCause("cannot-start@lint")
 			w.node("lint", "", "", "Running", "").save()
 			s.expectCause("")
+		},
+		"still waits for a lock at its template's timeout": func(s *story) {
+			w, _ := s.argoInItsTests()
+			w.node("lint", "Pod", "tests", "Pending", "Waiting for ci/Mutex/db lock. Lock status: 0/1").save()
+			w.node("lint", "", "", "Failed", "timeout").end("Failed", "child 'lint' failed")
+			s.expectCause("deadline@lint")
+		},
+		"look-alike: a step's own last word is timeout": func(s *story) {
+			w, _ := s.argoInItsTests()
+			w.node("unit", "", "", "Failed", "main: Error (exit code 1): timeout").end("Failed", "child 'unit' failed")
+			s.expectCause("step-failed@unit")
+		},
+		"reaches its deadline between two attempts": func(s *story) {
+			w, _ := s.argoInItsTests()
+			w.node("unit", "", "", "Failed", "main: Error (exit code 1)")
+			w.end("Failed", "retry exceeded workflow deadline 2026-01-02 03:04:05 +0000 UTC")
+			s.expectCause("deadline@unit")
 		},
 		"look-alike: waits for a lock": func(s *story) {
 			w, _ := s.argoInItsTests()

@@ -104,7 +104,8 @@ func causeOf(message string) v1.FailureCause {
 	switch {
 	case strings.EqualFold(message, "pod deleted"):
 		return engine.Deleted
-	case pods.Mentions(message, "its deadline", "max duration limit"):
+	// A step that is still pending at its template's timeout has that one word as its message.
+	case message == "timeout", pods.Mentions(message, "its deadline", "workflow deadline", "max duration limit"):
 		return engine.Deadline
 	case pods.CreationRefused(message), pods.Mentions(message, "starterror", "invalidimagename"):
 		return engine.CannotStart
