@@ -102,4 +102,22 @@ func TestArgoWorkflows(t *testing.T) {
 			summary: cancelled + ", ci-1.onExit passed",
 		},
 	})
+	scenario(t, "timeout-while-waiting", testTimeoutWhileWaiting)
+}
+
+// The step never gets a pod, so only the controller's message tells that it timed out. The quota stays the cause.
+func testTimeoutWhileWaiting(t *testing.T, s *cluster.Scenario) {
+	limitPods(s, "0")
+	s.Apply(fmt.Sprintf(`apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata: {name: ci-1}
+spec:
+  entrypoint: main
+  templates:
+    - {name: main, steps: [[{name: test, template: test}]]}
+    - {name: test, timeout: 10s, container: {%s}}
+`, script()))
+
+	expectRuns(t, s, "failed (cannot start in test): test timeout")
+	expectFindings(t, s, "run-failed/cannot-start")
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
@@ -94,20 +95,24 @@ func startSleuths(ctx context.Context, binary, ingest, token string) error {
 // startSleuth returns once the watcher has listed everything.
 func startSleuth(ctx context.Context, command cluster.Command, config string) (err error) {
 	s := &sleuth{name: command.Name}
-	dir, nats := filepath.Join(testCluster.Dir, s.name), cluster.FreeAddress()
+	dir, address := filepath.Join(testCluster.Dir, s.name), cluster.FreeAddress()
 	if err := os.WriteFile(dir+".yaml", []byte(config), 0o600); err != nil {
 		return err
 	}
-	command.Args = append(command.Args,
-		"--config", dir+".yaml", "--data-dir", dir, "--nats-listen", nats, "--http-listen", cluster.FreeAddress())
+	command.Args = append(command.Args, "--config", dir+".yaml", "--data-dir", dir,
+		"--nats-listen", address, "--http-listen", cluster.FreeAddress(), "--console-listen", "off")
 	if s.process, err = testCluster.Run(command); err != nil {
 		return err
 	}
 	eventsFile := filepath.Join(testCluster.LogDir(), s.name+"-events.jsonl")
 	sleuths = append(sleuths, s)
-	return s.process.WaitReady(ctx, func() (err error) {
+	return s.process.WaitReady(ctx, func() error {
 		if s.events == nil {
-			if s.events, err = eventlog.Consume(ctx, "nats://"+nats, eventsFile); err != nil {
+			key, err := nats.NkeyOptionFromSeed(filepath.Join(dir, "credentials", "owner.nk"))
+			if err != nil {
+				return err
+			}
+			if s.events, err = eventlog.Consume(ctx, "nats://"+address, eventsFile, key); err != nil {
 				return err
 			}
 		}

@@ -30,12 +30,12 @@ type Log struct {
 }
 
 // Consume reads the streams from their start, until Close.
-func Consume(ctx context.Context, url, file string) (log *Log, err error) {
+func Consume(ctx context.Context, url, file string, options ...nats.Option) (log *Log, err error) {
 	log = &Log{}
 	if log.file, err = os.Create(file); err != nil {
 		return nil, err
 	}
-	if log.conn, err = nats.Connect(url); err != nil {
+	if log.conn, err = nats.Connect(url, options...); err != nil {
 		return nil, err
 	}
 	js, err := jetstream.New(log.conn)
