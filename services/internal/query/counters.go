@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 )
 
 const secondsPerDay = 24 * 60 * 60
@@ -16,7 +18,7 @@ func dayOf(t time.Time) dayNumber { return dayNumber(t.Unix() / secondsPerDay) }
 func (d dayNumber) start() time.Time { return time.Unix(int64(d)*secondsPerDay, 0).UTC() }
 
 // DeployCounters keeps running sums of deploys by project and day, from which a Reporter gets the same figures as from
-// the deploys themselves. It takes about 15 bytes for each deploy.
+// the deploys themselves. It takes about 30 bytes for each deploy.
 type DeployCounters struct {
 	projects map[string]map[dayNumber]*daySums
 	// incidents holds the failed deploys of each incident.
@@ -37,6 +39,17 @@ type daySums struct {
 	// spanning holds the failures of incidents that other days share, which must be counted once in a period.
 	spanning []failure
 	causes   []causeSum
+	// For a period that has only a part of the day, starts has the time of day that goes with each of the durations, and
+	// others the deploys that have no duration or are in an incident.
+	starts []time.Duration
+	others []otherDeploy
+}
+
+type otherDeploy struct {
+	failure
+	start                   time.Duration
+	outcome                 v1.DeployOutcome
+	hasDuration, inIncident bool
 }
 
 type causeSum struct {
@@ -58,15 +71,19 @@ func (c *DeployCounters) Change(d *DeploySummary, sign int) {
 		c.projects[project] = days
 	}
 	sums := entry(days, day)
-	sums.outcomes.add(d, sign)
+	sums.outcomes.add(d.Outcome, sign)
+	other := otherDeploy{
+		start: d.Started.Sub(day.start()), outcome: d.Outcome, hasDuration: d.HasDuration, inIncident: d.InIncident,
+	}
 	if d.HasDuration {
-		sums.durations = changeSorted(sums.durations, d.ToHealthy, sign)
+		sums.changeDuration(d.ToHealthy, other.start, sign)
 	}
 	if failedFor, failed := causeOf(d); failed {
 		sums.changeCause(failedFor, sign)
 	}
 	if d.InIncident {
 		f := failureOf(d)
+		other.failure = f
 		failures := c.incidents[f.incident]
 		countIncident(days, f, failures, -1)
 		failures = changeList(failures, datedFailure{f.failed, day}, sign)
@@ -75,11 +92,24 @@ func (c *DeployCounters) Change(d *DeploySummary, sign int) {
 			delete(c.incidents, f.incident)
 		}
 	}
+	if d.InIncident || !d.HasDuration {
+		sums.others = changeList(sums.others, other, sign)
+	}
 	if sums.outcomes == (outcomes{}) {
 		delete(days, day)
 	}
 	if len(days) == 0 {
 		delete(c.projects, project)
+	}
+}
+
+func (s *daySums) changeDuration(duration, start time.Duration, sign int) {
+	i, _ := slices.BinarySearch(s.durations, duration)
+	if sign > 0 {
+		s.durations, s.starts = slices.Insert(s.durations, i, duration), slices.Insert(s.starts, i, start)
+	} else if further := slices.Index(s.starts[i:], start); further >= 0 {
+		i += further
+		s.durations, s.starts = slices.Delete(s.durations, i, i+1), slices.Delete(s.starts, i, i+1)
 	}
 }
 
@@ -130,30 +160,56 @@ func changeList[T comparable](list []T, value T, sign int) []T {
 	return list
 }
 
-// WholeDays returns the part of the filter's period that consists of whole days in UTC. Where the filter has no bound,
-// neither has the result. It is not ok if there is no such part.
-func (f DeployFilter) WholeDays() (days Period, ok bool) {
-	const day = secondsPerDay * time.Second
-	days = Period{f.Since.Add(day - time.Nanosecond).Truncate(day), f.Until.Truncate(day)}
-	return days, days.End.IsZero() || days.Start.Before(days.End)
-}
-
-// AddDays gives a Reporter by project the deploys of the selected projects that started in a result of WholeDays. The
-// counters must not change until the Reporter has ended.
-func (r *Reporter) AddDays(c *DeployCounters, period Period, selected func(project string) bool) {
+// AddCounted gives a Reporter by project the deploys of the selected projects that started in a period. That excludes
+// its end, which may be zero, and for Trends consists of whole days. The counters must not change until the Reporter
+// has ended.
+func (r *Reporter) AddCounted(c *DeployCounters, period Period, selected func(project string) bool) {
+	const whole = secondsPerDay * time.Second
 	for project, days := range c.projects {
 		if !selected(project) {
 			continue
 		}
 		for day, sums := range days {
-			if start := day.start(); !start.Before(period.Start) && (period.End.IsZero() || start.Before(period.End)) {
+			from, until := period.Start.Sub(day.start()), whole
+			if !period.End.IsZero() {
+				until = period.End.Sub(day.start())
+			}
+			if from <= 0 && until >= whole {
 				r.addDay(project, day, sums)
+			} else if from < whole && until > 0 {
+				r.addDay(project, day, sums.part(from, until))
 			}
 		}
 	}
 }
 
+// part returns the sums, without causes, of the deploys that started between two times of the day.
+func (s *daySums) part(from, until time.Duration) *daySums {
+	part := &daySums{durations: make([]time.Duration, 0, len(s.durations))}
+	for i, start := range s.starts {
+		if from <= start && start < until {
+			part.durations = append(part.durations, s.durations[i])
+		}
+	}
+	part.outcomes.add(v1.DeployOutcome_DEPLOY_OUTCOME_HEALTHY, len(part.durations))
+	for _, d := range s.others {
+		if d.start < from || d.start >= until {
+			continue
+		}
+		if !d.hasDuration {
+			part.outcomes.add(d.outcome, 1)
+		}
+		if d.inIncident {
+			part.spanning = append(part.spanning, d.failure)
+		}
+	}
+	return part
+}
+
 func (r *Reporter) addDay(project string, day dayNumber, sums *daySums) {
+	if sums.outcomes == (outcomes{}) {
+		return
+	}
 	r.each(ReportGroup{Project: project}, day, func(t *tally) {
 		for outcome, count := range sums.outcomes {
 			t.outcomes[outcome] += count
@@ -172,5 +228,5 @@ func (r *Reporter) addDay(project string, day dayNumber, sums *daySums) {
 	}
 }
 
-// NoteStart tells the Reporter when a deploy started that it got through AddDays, which knows only the day.
+// NoteStart tells the Reporter when a deploy started that it got through AddCounted.
 func (r *Reporter) NoteStart(started time.Time) { r.oldest = earliest(r.oldest, started) }

@@ -13,8 +13,8 @@ import (
 // outcomes counts deploys by their v1.DeployOutcome. Those in progress are at index 0.
 type outcomes [4]int
 
-func (o *outcomes) add(d *DeploySummary, count int) {
-	if outcome := int(d.Outcome); outcome > 0 && outcome < len(o) {
+func (o *outcomes) add(outcome v1.DeployOutcome, count int) {
+	if outcome > 0 && int(outcome) < len(o) {
 		o[outcome] += count
 	} else {
 		o[0] += count
@@ -56,7 +56,7 @@ type tally struct {
 }
 
 func (t *tally) add(d *DeploySummary) {
-	t.outcomes.add(d, 1)
+	t.outcomes.add(d.Outcome, 1)
 	if d.HasDuration {
 		t.durations.loose = append(t.durations.loose, d.ToHealthy)
 	}

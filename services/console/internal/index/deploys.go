@@ -70,29 +70,20 @@ func (r reader) Trends(ctx context.Context, filter query.TrendFilter) (*query.Tr
 	})
 }
 
-// tally gives a Reporter the selected deploys, and calls finish while the counters hold still. Whole days of whole
-// projects come from the counters, and only the rest is read.
+// tally gives a Reporter the selected deploys, and calls finish while the counters hold still. Whole projects come
+// from the counters, and any other selection from the deploys' summaries.
 func (v *view) tally(reporter *query.Reporter, filter query.DeployFilter, by query.GroupBy, finish func(query.Period)) {
 	x := v.x
 	stored := query.Period{Start: x.now(), End: x.now()}
 	if info := x.deploys.snapshot().info; info != nil && x.opts.RecordedUntil.IsZero() {
 		stored = query.StoredPeriod(info, x.now())
 	}
-	days, hasDays := filter.WholeDays()
 	_, narrowed := v.access.Application()
 	ofWholeProjects := !narrowed && by == query.ByProject && filter.Application+filter.Outcome == ""
-	if !hasDays || !ofWholeProjects || v.splitsPartitions(filter) {
+	if !ofWholeProjects || v.splitsPartitions(filter) {
 		v.eachDeploy(filter, reporter.Add)
 		finish(stored)
 		return
-	}
-	before, behind := filter, filter
-	before.Until, behind.Since = days.Start, days.End
-	if filter.Since.Before(days.Start) {
-		v.eachDeploy(before, reporter.Add)
-	}
-	if filter.Until.After(days.End) {
-		v.eachDeploy(behind, reporter.Add)
 	}
 	// Deploys that started before the stream begins widen the report's period.
 	early := filter
@@ -102,7 +93,8 @@ func (v *view) tally(reporter *query.Reporter, filter query.DeployFilter, by que
 	reporter.NoteStart(v.firstStart(early))
 	x.memory.RLock()
 	defer x.memory.RUnlock()
-	reporter.AddDays(x.memory.deploys, days, func(project string) bool {
+	period := query.Period{Start: filter.Since, End: filter.Until}
+	reporter.AddCounted(x.memory.deploys, period, func(project string) bool {
 		return allows(filter.Project, project) && v.access.SeesProject(project)
 	})
 	finish(stored)

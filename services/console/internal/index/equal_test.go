@@ -83,6 +83,7 @@ func (w *world) assertEqualToNATS(names []string) {
 		{Until: w.now}, {Until: w.now, Project: "team-1", Partition: "default"}, {Until: w.now, Application: "argocd/app-2"},
 		{Until: w.now, Outcome: "failed"}, {Since: w.now.Add(-70 * time.Hour), Until: w.now.Add(-9 * time.Hour)},
 		{Since: midnight.AddDate(0, 0, -3), Until: midnight.AddDate(0, 0, -1)}, {Until: w.now, Partition: "other"},
+		{Since: midnight.Add(-40 * time.Hour), Until: midnight.Add(-37 * time.Hour)},
 	} {
 		assert.Equal(t, show(query.Deploys(ctx, w.bus, filter)), show(allPages(t, r.Deploys, filter), nil), filter)
 		for _, by := range []query.GroupBy{query.ByProject, query.ByApplication} {
