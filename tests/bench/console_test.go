@@ -34,7 +34,7 @@ const (
 	// samples is how often each question is asked. With 100, the 99th percentile is the second slowest.
 	samples = 100
 	// questionBudget ends the sampling of a slow question early.
-	questionBudget = 5 * time.Second
+	questionBudget = 3 * time.Second
 )
 
 // replica is a running console.
@@ -42,8 +42,8 @@ type replica struct {
 	*history
 	*cluster.Process
 	dir, address string
-	// startup is the time until it was ready.
-	startup time.Duration
+	// startup is the time until it was ready, and work its CPU time by then.
+	startup, work time.Duration
 }
 
 // startConsole returns when the console has caught up. A second start under one name finds the file of the first.
@@ -57,7 +57,7 @@ func (h *history) startConsole(name string) *replica {
 		require.False(h.t, r.Exited() || time.Since(began) > 10*time.Minute, "%s is not ready: %v", name, err)
 		time.Sleep(20 * time.Millisecond)
 	}
-	r.startup = time.Since(began)
+	r.startup, r.work = time.Since(began), cpuTime(h.t, r.Process)
 	return r
 }
 
@@ -92,6 +92,16 @@ func (r *replica) ask(q question, viewer string, n int) (string, time.Duration) 
 	require.NoError(r.t, err)
 	require.Equal(r.t, http.StatusOK, reply.StatusCode, "%s %s: %.2000s", path, body, answer)
 	return string(answer), took
+}
+
+func (r *replica) addSilences() {
+	create := call("", "CreateSilence", func(h *history, n int) string {
+		const format = `{"matchers": ["project=%s", "application=%s"], "duration": "3600s", "reason": "Known"}`
+		return fmt.Sprintf(format, projectName(n), h.name(n))
+	})
+	for n := range 20 {
+		r.ask(create, "operator", n)
+	}
 }
 
 func (r *replica) fileSize() (sum size) {
@@ -145,13 +155,21 @@ func TestConsole(t *testing.T) {
 	defer func(before string) { *environment = before }(*environment)
 	*environment += " SYNCSLEUTH_PROXY_SECRET=" + consoleSecret + " SYNCSLEUTH_EXTENSION_SECRET=" + consoleSecret + "-too"
 	now := time.Now()
-	small := storeHistory(newTestEnv(t), scaled(1000), now).startConsole("console")
-	h := storeHistory(newTestEnv(t), scaled(10_000), now)
+	follower := newHistory(newTestEnv(t), scaled(1000), now).startConsole("follower")
+	small := follower.fill().startConsole("console")
+	small.addSilences()
+	awaitIdle(t, follower.Process)
+	compareReplicas(t, "at a tenth, one of which followed the events live", small, follower)
+	follower.Kill()
+
+	h := newHistory(newTestEnv(t), scaled(10_000), now).fill()
 	deploys := h.streamState(event.DeploysStream)
 	t.Logf("stored in %s; an event of a deploy takes %d bytes",
 		time.Since(now).Round(time.Second), deploys.Bytes/deploys.Msgs)
 	cold := h.startConsole("console")
-	seconds := func(r *replica) string { return fmt.Sprintf("%.1f s", r.startup.Seconds()) }
+	seconds := func(r *replica) string {
+		return fmt.Sprintf("%.1f s (CPU %.1f s)", r.startup.Seconds(), r.work.Seconds())
+	}
 	note(t, "console: start without its file", seconds(cold), seconds(small)+" at a tenth", "")
 	noteMemory := func(what, key string, r *replica) {
 		baseline := memory(t, key, small.Process).String() + " at a tenth"
@@ -160,6 +178,7 @@ func TestConsole(t *testing.T) {
 	noteMemory("peak resident memory of that start", "VmHWM", cold)
 	note(t, "console: its file", cold.fileSize().String(), small.fileSize().String()+" at a tenth", "")
 
+	cold.addSilences()
 	_, err := cold.Terminate(t.Context())
 	require.NoError(t, err)
 	large := h.startConsole("console")
@@ -167,11 +186,11 @@ func TestConsole(t *testing.T) {
 
 	measureQuestions(t, small, large)
 	noteMemory("peak resident memory under those requests", "VmHWM", large)
-	// Both rest while the second replica builds its index.
-	second := h.startConsole("replica")
+	// The collector slows down step by step, and the file's pages are released every 10 s.
+	time.Sleep(15 * time.Second)
 	noteMemory("resident memory at rest", "VmRSS", large)
 	noteMemory("of that, not mapped from a file", "RssAnon", large)
-	compareReplicas(t, large, second)
+	compareReplicas(t, "one from its file and one from the streams", large, h.startConsole("replica"))
 }
 
 func measureQuestions(t *testing.T, small, large *replica) {
@@ -200,7 +219,7 @@ func measureQuestions(t *testing.T, small, large *replica) {
 	}
 }
 
-func compareReplicas(t *testing.T, one, other *replica) {
+func compareReplicas(t *testing.T, which string, one, other *replica) {
 	asked, equal := 0, 0
 	for _, viewer := range []string{"operator", "developer"} {
 		for _, q := range questions() {
@@ -215,7 +234,8 @@ func compareReplicas(t *testing.T, one, other *replica) {
 			}
 		}
 	}
-	report(t, "console: answers of two replicas", fmt.Sprintf("%d of %d equal", equal, asked), "", "all", equal == asked)
+	report(t, "console: two replicas, "+which, fmt.Sprintf("%d of %d answers equal", equal, asked), "", "all",
+		equal == asked)
 }
 
 // difference shows two texts from where they part.

@@ -42,8 +42,8 @@ type history struct {
 	events       int
 }
 
-// storeHistory fills the streams. Of each deploy and each finding it stores only the last event.
-func storeHistory(r *testEnv, applications int, now time.Time) *history {
+// newHistory creates the streams, with no limits.
+func newHistory(r *testEnv, applications int, now time.Time) *history {
 	h := &history{testEnv: r, applications: applications, now: now, random: rand.New(rand.NewPCG(1, 2))}
 	for _, stream := range []string{
 		event.ActivityStream, event.FindingsStream, event.DeploysStream, event.RunsStream, event.LogsStream,
@@ -54,13 +54,18 @@ func storeHistory(r *testEnv, applications int, now time.Time) *history {
 		_, err := r.js.CreateKeyValue(r.t.Context(), jetstream.KeyValueConfig{Bucket: bucket})
 		require.NoError(r.t, err)
 	}
-	for n := range applications {
+	return h
+}
+
+// fill stores the events. Of each deploy and each finding it stores only the last.
+func (h *history) fill() *history {
+	for n := range h.applications {
 		h.addApplication(n)
 	}
-	for n := range applications * findingsPerApplication {
+	for n := range h.applications * findingsPerApplication {
 		h.addFinding(n)
 	}
-	for n := range applications * deploysPerApplication {
+	for n := range h.applications * deploysPerApplication {
 		h.addDeploy(n)
 	}
 	h.flush()

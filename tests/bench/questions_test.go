@@ -66,7 +66,7 @@ func questions() []question {
 		page("/findings/ID/export.md", func(h *history, n int) string {
 			return "/findings/" + h.finding(n, false) + "/export.md"
 		}),
-		fixedPage("/applications"), fixedPage("/applications?health=Degraded&q=serv"),
+		fixedPage("/applications"), fixedPage("/applications?health=Healthy&q=serv"),
 		page("/applications/NAME", func(h *history, n int) string {
 			return "/applications/" + clusterName(n) + "/argocd/" + h.name(n)
 		}),

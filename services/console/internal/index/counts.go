@@ -131,11 +131,11 @@ func (r reader) addCounters(sum *facetCounts, wanted cell) {
 		return
 	}
 	sum.add(m.open, wanted, m.open.inProjects(r.access))
-	unowned := slices.AppendSeq(make([]*event.Event, 0, len(m.unowned)), maps.Values(m.unowned))
+	unowned := m.unowned.mayBeSeen(r.access)
 	m.RUnlock()
 	// What is seen of these depends on who looks.
 	v, rest := viewer{x: r.x, access: r.access}, newOpenCounters()
-	for _, e := range unowned {
+	for e := range unowned {
 		switch v.share(*e) {
 		case whole:
 			rest.change(e.Finding(), 1)
@@ -145,23 +145,6 @@ func (r reader) addCounters(sum *facetCounts, wanted cell) {
 		}
 	}
 	sum.add(rest, wanted, rest.inAll)
-}
-
-func (m *memory) changeFinding(r *record, sign int) {
-	f := r.Finding()
-	m.open.change(f, sign)
-	if sign < 0 {
-		delete(m.unowned, f.GetId())
-	} else if event.IsOpen(f) && (isOfRuns(f) || len(projectsOf(f)) > 1) {
-		e := event.Event{Time: r.Time, Partition: r.Partition, Cluster: r.Cluster, Data: &v1.Finding{
-			Rule: f.GetRule(), Severity: f.GetSeverity(), Cluster: f.GetCluster(), FirstTime: f.GetFirstTime(),
-		}}
-		if isOfRuns(f) {
-			e.Finding().Affected, e.Finding().MoreNamespaces = f.GetAffected(), f.GetMoreNamespaces()
-		}
-		event.SetApplications(e.Finding(), event.Applications(f))
-		m.unowned[f.GetId()] = &e
-	}
 }
 
 func (sum *facetCounts) counts() query.Counts {

@@ -45,7 +45,6 @@ const (
 type Index struct {
 	opts                     Options
 	pollInterval, maxSilence time.Duration
-	minSkips                 int
 	file                     *file
 	ready                    chan struct{}
 
@@ -59,7 +58,7 @@ type Index struct {
 // Open returns an index, without waiting for NATS. Close it when Run has returned.
 func Open(opts Options) (*Index, error) {
 	x := &Index{
-		opts: opts, pollInterval: pollInterval, maxSilence: maxSilence, minSkips: minSkips,
+		opts: opts, pollInterval: pollInterval, maxSilence: maxSilence,
 		ready: make(chan struct{}), sources: newSources(), memory: newMemory(opts.Clusters),
 	}
 	var err error

@@ -29,9 +29,8 @@ type memory struct {
 	// reports holds the last heartbeat of each cluster, tick of each partition and state of each instance.
 	reports map[string]*record
 
-	open openCounters
-	// unowned holds the open findings that concern several projects, or runs, by id. They have only what a count needs.
-	unowned map[string]*event.Event
+	open    openCounters
+	unowned unownedFindings
 	deploys *query.DeployCounters
 	// silences is sorted by age, and is replaced and not changed.
 	silences silence.Set
@@ -66,7 +65,7 @@ func newMemory(clusters []config.Cluster) *memory {
 	m := &memory{
 		clusterOf: map[string]string{}, byName: map[string][]*application{}, byNamespace: map[string][]*application{},
 		placements: map[string]map[placement]int{}, lastObserved: map[clusterKey]observation{}, reports: map[string]*record{},
-		byProject: map[string][]*application{}, unowned: map[string]*event.Event{},
+		byProject: map[string][]*application{}, unowned: newUnownedFindings(),
 		open: newOpenCounters(), deploys: query.NewDeployCounters(),
 	}
 	for _, cluster := range clusters {
@@ -101,11 +100,9 @@ func (m *memory) changeApplication(r *record, sign int) {
 	changeGroup(m.byName, app.key.Name, app, sign)
 	changeGroup(m.byProject, app.project, app, sign)
 	changeGroup(m.byNamespace, app.namespace, app, sign)
-	if m.placements[app.project] == nil {
-		m.placements[app.project] = map[placement]int{}
-	}
-	if count(m.placements[app.project], app.placement, sign); len(m.placements[app.project]) == 0 {
-		delete(m.placements, app.project)
+	countIn(m.placements, app.project, app.placement, sign)
+	for e := range m.unowned.byNamespace[app.namespace] {
+		countIn(m.unowned.byProject, app.project, e, sign)
 	}
 	if sign > 0 && r.stored.After(m.lastObserved[cluster].stored) {
 		m.lastObserved[cluster] = observation{r.stored, r.Time}
@@ -129,6 +126,16 @@ func changeGroup(groups map[string][]*application, name string, app *application
 func count[K comparable](counters map[K]int, key K, change int) {
 	if counters[key] += change; counters[key] == 0 {
 		delete(counters, key)
+	}
+}
+
+// countIn changes a counter of a group, and keeps no group that is empty.
+func countIn[K comparable](groups map[string]map[K]int, name string, key K, change int) {
+	if groups[name] == nil {
+		groups[name] = map[K]int{}
+	}
+	if count(groups[name], key, change); len(groups[name]) == 0 {
+		delete(groups, name)
 	}
 }
 

@@ -9,9 +9,6 @@ import (
 // skipsPerApplication is about how many postings can be passed over in the time that it takes to open one list.
 const skipsPerApplication = 4
 
-// minSkips is how many may be passed over in any case.
-const minSkips = 2000
-
 // ownedList is what lies in the namespaces of an Access.
 //
 // Each namespace has a list, but an Access can have thousands, and opening them all takes longer than the rest of a
@@ -30,7 +27,7 @@ type ownedList struct {
 
 // inNamespaces takes the term of the list of all, and the kind of the terms that name one namespace each.
 func (v *view) inNamespaces(tb *table, all, kind string) *ownedList {
-	skips := v.x.minSkips
+	skips := 0
 	v.eachGroup(func(apps []*application) { skips += skipsPerApplication * len(apps) })
 	return &ownedList{v: v, table: tb, kind: kind, all: v.postingList(tb, all), skips: skips}
 }

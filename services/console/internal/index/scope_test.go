@@ -329,10 +329,7 @@ func TestOnlyWhatIsSeenIsSignalled(t *testing.T) {
 func TestAFewRunsAreFoundAmongManyThatAreHidden(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.index, _ = start(t, Options{Bus: w.bus}, func(x *Index) { x.minSkips = 0 })
-	events := []event.Event{
-		w.application(appRef("hub", "shop", "cart"), "shop"), w.application(appRef("hub", "zebra", "other"), "zebra"),
-	}
+	var events []event.Event
 	var want []string
 	for i := range 60 {
 		namespace, name := "zebra", fmt.Sprint("run-", i)
@@ -345,7 +342,12 @@ func TestAFewRunsAreFoundAmongManyThatAreHidden(t *testing.T) {
 		events = append(events, run, failed)
 		w.deliver(failed, "chat", deliverylog.Parked)
 	}
+	// The Applications come last, and one of them changes its project.
 	w.publish(events...)
+	w.publish(w.application(appRef("hub", "zebra", "cart"), "shop"), w.application(appRef("hub", "zebra", "z"), "zebra"))
+	assert.Equal(t, 60, must(w.as("zebra").Counts(t.Context(), query.FindingFilter{})).Total)
+	w.publish(w.application(appRef("hub", "shop", "cart"), "shop"))
+	assert.Equal(t, 60-len(want), must(w.as("zebra").Counts(t.Context(), query.FindingFilter{})).Total)
 	r := w.as("shop")
 	var runs []string
 	for _, e := range allPages(t, r.Runs, query.RunFilter{}) {
