@@ -186,8 +186,7 @@ func TestConsole(t *testing.T) {
 
 	measureQuestions(t, small, large)
 	noteMemory("peak resident memory under those requests", "VmHWM", large)
-	// The collector slows down step by step, and the file's pages are released every 10 s.
-	time.Sleep(15 * time.Second)
+	time.Sleep(settleTime)
 	noteMemory("resident memory at rest", "VmRSS", large)
 	noteMemory("of that, not mapped from a file", "RssAnon", large)
 	compareReplicas(t, "one from its file and one from the streams", large, h.startConsole("replica"))
