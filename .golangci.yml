@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [bench, chaos, e2e, engines]
+  build-tags: [bench, chaos, e2e, engines, fixes]
   timeout: 30m
 
 linters:

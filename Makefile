@@ -1,7 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
-.PHONY: help build demo test lint generate fresh baseline e2e e2e-engines chaos chaos-short bench clean
+.PHONY: help build demo test lint generate fresh baseline e2e e2e-engines e2e-fixes chaos chaos-short bench clean
 
 # The tools are modules of their own, and -modfile does not work in a workspace. Linting without go.work also proves
 # that each module stands alone, as `go install` needs.
@@ -34,7 +34,7 @@ test: ## Run the tests that need nothing but Go
 lint: ## Check the contract and the Go code
 	$(BUF) lint
 	$(BUF) breaking --against $(BASELINE)
-	go vet -tags bench,chaos,e2e,engines ./... ./tests/...
+	go vet -tags bench,chaos,e2e,engines,fixes ./... ./tests/...
 	$(LINT) run
 	cd tests && $(LINT) run
 
@@ -59,6 +59,10 @@ e2e: ## Run the suites that need a real cluster or other programs (see docs/test
 e2e-engines: ## Run the real controllers of Tekton, Argo Workflows and Argo Rollouts beside Argo CD
 	go run ./tests/cluster/cmd/testcluster -build -engine all
 	go test -tags engines -count 1 -timeout 40m $(call tagged,engines)
+
+e2e-fixes: ## Stage an incident for each cause, and apply the fix that its finding prints
+	go run ./tests/cluster/cmd/testcluster -build
+	go test -tags fixes -count 1 -parallel 32 -timeout 40m $(call tagged,fixes)
 
 chaos: ## Run the long fault suite
 	go test -tags chaos -count 1 -p 1 -timeout 120m -v $(call tagged,chaos)
