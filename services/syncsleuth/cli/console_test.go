@@ -135,6 +135,16 @@ func TestReplayServesARecordingWithItsOwnTimes(t *testing.T) {
 	assert.Contains(t, page("/runs"), "maps")
 }
 
+func TestScanServesWhatItFound(t *testing.T) {
+	usePrivateCache(t)
+	scan := startInBackground(t, "scan", "-f", jobAtRisk, "--serve", "--console-listen", "127.0.0.1:0")
+	page := signedIn(t, scan.await(printedLink))
+	finding := regexp.MustCompile(`/findings/\w+`).FindString(page("/applications"))
+	require.NotEmpty(t, finding)
+	assert.Contains(t, page(finding), "Prune=false")
+	assert.NotContains(t, page("/"), "Something may be missing")
+}
+
 func TestRunHasAConsoleWhoseTokenIsInNoLog(t *testing.T) {
 	usePrivateCache(t)
 	// The console must do without its default port, whether this test or another program has taken it.
