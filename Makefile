@@ -41,12 +41,14 @@ lint: ## Check the contract and the Go code
 generate: ## Write pkg/api, the templates' code, the schema, the rules' pages and deploy/manifests anew (needs helm)
 	$(BUF) generate
 	go generate ./...
+	go test ./tests/contract -update
 	deploy/render.sh deploy/manifests
 
 fresh: ## Fail if pkg/api, the templates' code or deploy/manifests is stale (needs helm); `make test` checks the rest
 	@$(scratch) && $(BUF) generate --output "$$tmp" && deploy/render.sh "$$tmp/manifests" && \
 		diff -ru pkg/api "$$tmp/pkg/api" && diff -ru deploy/manifests "$$tmp/manifests" && \
-		(cd services/console/internal/pages && $(TEMPL) generate -check -log-level warn) || \
+		(cd services/console/internal/pages && $(TEMPL) generate -check -log-level warn) && \
+		(cd services/internal/timechart && $(TEMPL) generate -check -log-level warn) || \
 		{ echo 'Generated files are stale, or could not be made. Run: make generate' >&2; exit 1; }
 
 baseline: ## Freeze the contract as it stands; do this at each release
