@@ -22,7 +22,9 @@ const (
 	// intervalsPerCollection is how long the heap should last between two collections.
 	intervalsPerCollection = 20
 	// minPercent is the least that the heap may grow by.
-	minPercent = 25
+	minPercent = 10
+	// percentStep is the smallest change above that. Each one stops the world for a moment.
+	percentStep = 25
 	// The heap may grow by Go's default of 100%, or by maxHeadroom bytes if that is more.
 	defaultPercent = 100
 	maxHeadroom    = 64 << 20
@@ -46,7 +48,7 @@ func Run(ctx context.Context) {
 			debug.SetGCPercent(next)
 		}
 		// The second condition keeps the cost below that of the collections that the allocations cause anyway.
-		if next == minPercent && total-allocatedAtLastRelease > max(live, minHeap) {
+		if next == minPercent && total-allocatedAtLastRelease > max(live/4, minHeap) {
 			release()
 			allocatedAtLastRelease = total
 		}
@@ -66,7 +68,6 @@ func nextPercent(current int, allocated, live uint64) int {
 	live = max(live, minHeap)
 	headroom := min(allocated*intervalsPerCollection, max(live, maxHeadroom))
 	highest := int(100 * max(live, maxHeadroom) / live)
-	percent := min(max(int(100*headroom/live), current/2, minPercent), highest)
-	// Each change stops the world for a moment, so small ones are left out.
-	return percent / minPercent * minPercent
+	percent := min(max(int(100*headroom/live), current/2), highest)
+	return max(percent/percentStep*percentStep, minPercent)
 }

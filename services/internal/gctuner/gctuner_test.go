@@ -18,7 +18,7 @@ func TestTheHeapGrowsWithTheRateOfAllocation(t *testing.T) {
 		allocated, live uint64
 		want            int
 	}{
-		"quiet":                        {25, mib / 10, 100 * mib, 25},
+		"quiet":                        {25, mib / 10, 100 * mib, 10},
 		"steady":                       {25, 3 * mib, 100 * mib, 50},
 		"busy with a large heap":       {25, 200 * mib, 500 * mib, 100},
 		"busy with a small heap":       {25, 200 * mib, 16 * mib, 400},

@@ -13,32 +13,19 @@ const (
 	runDeadline = ""
 	// maxChecks bounds the checks that one event can cause, in case a rule enqueues subjects in a circle.
 	maxChecks = 10_000_000
-	// maxIdleQueue is the largest queue that is kept for the next event.
-	maxIdleQueue = 1024
 )
 
-// task is one check to run.
-type task struct {
-	rule    string
-	subject state.Subject
-}
-
 func (e *Engine) enqueue(ruleName string, subject state.Subject) {
-	t := task{ruleName, subject}
-	if _, ok := e.queued[t]; !ok {
-		e.queued[t] = struct{}{}
-		e.queue = append(e.queue, t)
-	}
+	e.queue.add(e.queue.ruleNumber(ruleName), e.queue.subjectNumber(subject))
 }
 
 // enqueueChanged queues the checks of a subject that changed, and of the subjects that watch it.
 func (e *Engine) enqueueChanged(subject state.Subject) {
-	kind := subject.Kind()
-	for _, r := range e.rulesByKind[kind] {
-		e.enqueue(r.Name, subject)
-	}
-	if kind == state.KindRun {
-		e.enqueue(runDeadline, subject)
+	if rules := e.rulesByKind[subject.Kind()]; len(rules) > 0 {
+		number := e.queue.subjectNumber(subject)
+		for _, r := range rules {
+			e.queue.add(r, number)
+		}
 	}
 	if dependents := e.dependents[subject]; len(dependents) > 0 {
 		for _, s := range slices.SortedFunc(maps.Keys(dependents), compareRuleStates) {
@@ -49,22 +36,22 @@ func (e *Engine) enqueueChanged(subject state.Subject) {
 
 // runQueue runs the queued checks, and those that they queue in turn.
 func (e *Engine) runQueue() {
-	for i := 0; i < len(e.queue) && i < maxChecks; i++ {
-		t := e.queue[i]
-		delete(e.queued, t)
+	for range maxChecks {
+		t, found := e.queue.next()
+		if !found {
+			break
+		}
 		e.check(t)
 	}
-	e.queue = e.queue[:0]
-	if cap(e.queue) > maxIdleQueue || len(e.queued) > 0 {
-		// A map never shrinks, and this one is used for every event.
-		e.queue, e.queued = nil, map[task]struct{}{}
-	}
+	e.queue.reset()
 }
 
 // check calls one rule for one subject, and applies the outcome.
 func (e *Engine) check(t task) {
-	if run := e.state.Runs[t.subject]; run != nil && run.Closed {
-		return
+	if t.subject.Kind() == state.KindRun {
+		if run := e.state.Runs[t.subject]; run != nil && run.Closed {
+			return
+		}
 	}
 	outcome, completed := e.evaluate(t)
 	needsState := len(outcome.Reports) > 0 || len(outcome.Watches) > 0 || !outcome.RecheckAt.IsZero()

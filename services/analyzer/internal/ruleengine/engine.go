@@ -34,10 +34,11 @@ type Engine struct {
 	// OnReport, if set, is told of each report that a rule makes. Tests use it.
 	OnReport func(*rule.Rule, rule.Report)
 
-	partition   string
-	state       *state.State
-	rules       map[string]*rule.Rule
-	rulesByKind map[state.Kind][]*rule.Rule
+	partition string
+	state     *state.State
+	rules     map[string]*rule.Rule
+	// rulesByKind holds, by their numbers in the queue, the checks that a change to a subject calls for.
+	rulesByKind map[state.Kind][]int32
 	evaluator   rule.Evaluator
 
 	// ruleStates holds what each rule keeps about each subject, if anything.
@@ -48,9 +49,7 @@ type Engine struct {
 	deployStore
 	timers timers
 
-	// queue holds the checks that are yet to run, and queued is the same as a set.
-	queue  []task
-	queued map[task]struct{}
+	queue queue
 	// out collects the events that the current call returns.
 	out    []event.Event
 	panics int
@@ -73,19 +72,19 @@ func New(partition string, rules []*rule.Rule) *Engine {
 		partition:    partition,
 		state:        state.New(),
 		rules:        map[string]*rule.Rule{},
-		rulesByKind:  map[state.Kind][]*rule.Rule{},
+		rulesByKind:  map[state.Kind][]int32{},
 		ruleStates:   map[state.Subject][]*ruleState{},
 		dependents:   map[state.Subject]map[*ruleState]struct{}{},
 		findingStore: newFindingStore(),
 		deployStore:  newDeployStore(),
-		queued:       map[task]struct{}{},
 	}
 	for _, r := range rules {
 		e.rules[r.Name] = r
 		for _, kind := range r.Subjects {
-			e.rulesByKind[kind] = append(e.rulesByKind[kind], r)
+			e.rulesByKind[kind] = append(e.rulesByKind[kind], e.queue.ruleNumber(r.Name))
 		}
 	}
+	e.rulesByKind[state.KindRun] = append(e.rulesByKind[state.KindRun], e.queue.ruleNumber(runDeadline))
 	return e
 }
 

@@ -62,12 +62,10 @@ func (s *State) pollingEnded(workload *Workload) bool {
 // its workloads, or one was polled since a time. For an Application without workloads, any watcher there will do.
 func (s *State) SeesInto(app *Application, since time.Time) bool {
 	hasWorkloads := false
-	for declared := range app.declarations() {
-		if ref := declared.ref(); IsWorkload(ref) {
-			hasWorkloads = true
-			if s.seesWorkload(app, ref, since) {
-				return true
-			}
+	for ref := range app.DeclaredKinds(isWorkloadKind) {
+		hasWorkloads = true
+		if s.seesWorkload(app, ref, since) {
+			return true
 		}
 	}
 	return !hasWorkloads && s.Clusters[app.Cluster] != nil

@@ -115,13 +115,10 @@ func observedProblems(c *rule.Context, app *state.Application) []unhealthyObject
 	}
 	var objects []unhealthyObject
 	leftHealthy := app.Transitions.LeftHealthy.Time
-	for ref := range app.Declared() {
-		cause := causeOf(ref)
-		if cause != noAddress && cause != autoscaler {
-			continue
-		}
-		c.Watch(state.HistoryOf(ref))
-		object := c.State.Histories[state.HistoryOf(ref)].Current()
+	for ref := range app.DeclaredKinds(hasObservedProblems) {
+		cause, history := causeOf(ref), state.HistoryOf(ref)
+		c.Watch(history)
+		object := c.State.Histories[history].Current()
 		if object == nil || object.GetProblem() == nil || object.GetGone() || object.Deletion != nil {
 			continue
 		}
@@ -140,6 +137,12 @@ func observedProblems(c *rule.Context, app *state.Application) []unhealthyObject
 		objects = append(objects, o)
 	}
 	return objects
+}
+
+// hasObservedProblems reports whether the watcher says what is wrong with an object of a kind.
+func hasObservedProblems(group, kind string) bool {
+	cause := causeOf(&v1.ObjectRef{Group: group, Kind: kind})
+	return cause == noAddress || cause == autoscaler
 }
 
 // invalidRollouts lists the Rollouts whose spec their controller refuses. No pod shows that.

@@ -132,6 +132,9 @@ func groupOf(app *state.Application) group {
 func laggingApplications(
 	c *rule.Context, instance *state.Instance, by time.Time,
 ) (apps []*state.Application, last time.Time) {
+	if !mayLag(c, instance, by) {
+		return nil, time.Time{}
+	}
 	lags := map[group]time.Time{}
 	for _, lag := range instance.GetLags() {
 		lags[group{lag.GetNamespace(), lag.GetDestination()}] = lag.GetReconciledAt().AsTime()
@@ -160,6 +163,22 @@ func laggingApplications(
 		}
 	}
 	return apps, last
+}
+
+// mayLag is false if it is quickly seen that no group lags, as is usual. Grouping a large fleet holds up the events.
+func mayLag(c *rule.Context, instance *state.Instance, by time.Time) bool {
+	if len(instance.GetLags()) > 0 {
+		return true
+	}
+	for _, app := range c.State.Applications {
+		if app.Last.Time.Before(instance.Resynced) {
+			continue
+		}
+		if own := app.Observed.GetReconciledAt(); own != nil && !own.AsTime().After(by) {
+			return true
+		}
+	}
+	return false
 }
 
 // mayMissReconciliations reports whether the watcher may be missing reconciliations. A recording has no heartbeats, and
