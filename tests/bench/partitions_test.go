@@ -40,12 +40,14 @@ func TestPartitions(t *testing.T) {
 		rates[n] = float64(len(messages)) / took.Seconds()
 		// The marker's result is seen as soon as it is sent. The findings around it are sure to be stored only once the
 		// analyzer has stopped.
+		early := r.streamState(event.FindingsStream).Msgs
 		for _, p := range analyzers {
 			assert.Contains(t, p.Log(), "analyzing", "each analyzer takes a share")
 			_, err := p.Terminate(t.Context())
 			require.NoError(t, err)
 		}
 		compared = r.compareWithReplay(partitions)
+		t.Logf("on %d analyzers, %d of %d finding events were stored when the last marker came", n, early, compared)
 		r.stop()
 	}
 	report(t, "four partitions, events a second",
@@ -57,8 +59,8 @@ func TestPartitions(t *testing.T) {
 // compareWithReplay checks that the stored findings are those that a rule engine without NATS makes of the stored
 // activity, in the same order. It returns how many came before the last markers.
 //
-// Two runs cannot be compared with each other. After the last marker come the ticks that the analyzers published, which
-// move the clock on, and an analyzer has read any number of them when it stops.
+// After the last marker come the ticks that the analyzers published. They can move the clock on, and an analyzer has
+// read any number of them when it stops, so what they cause may be missing.
 func (r *testEnv) compareWithReplay(partitions []string) (compared int) {
 	input, err := stack.Stored(r.t.Context(), r.js, event.ActivityStream)
 	require.NoError(r.t, err)
