@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/syncsleuth/syncsleuth/services/syncsleuth/cli"
@@ -14,6 +15,8 @@ import (
 var version string
 
 func main() {
+	// Nothing reads the heap profile, but the NATS server links it in, and its tables take memory in every process.
+	runtime.MemProfileRate = 0
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean stop. The second then has its usual effect.
 	context.AfterFunc(ctx, stop)

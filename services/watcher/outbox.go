@@ -34,7 +34,7 @@ const (
 type outbox struct {
 	// ctx ends flushTimeout after the watcher's own context.
 	ctx      context.Context
-	queue    chan batch
+	queue    chan *batch
 	capacity *semaphore.Weighted
 	size     int64
 	used     atomic.Int64
@@ -52,7 +52,7 @@ func openOutbox(ctx context.Context, publish func(context.Context, []event.Event
 	context.AfterFunc(ctx, func() { time.AfterFunc(flushTimeout, giveUp) })
 	o := &outbox{
 		ctx:      flushing,
-		queue:    make(chan batch, size/eventOverhead),
+		queue:    make(chan *batch, size/eventOverhead),
 		capacity: semaphore.NewWeighted(size),
 		size:     size,
 		done:     make(chan struct{}),
@@ -67,7 +67,7 @@ func (o *outbox) add(events []event.Event) {
 	if len(events) == 0 {
 		return
 	}
-	b := batch{events: events}
+	b := &batch{events: events}
 	for _, e := range events {
 		b.size += int64(eventOverhead + eventGrowth*proto.Size(e.Data))
 	}

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
@@ -62,7 +63,17 @@ func (c *Client) Watch(ctx context.Context, t Target, version string, handle Wat
 	return lines.Err()
 }
 
+// modifiedPrefix is how the API server begins nearly every line of a watch.
+const modifiedPrefix = `{"type":"MODIFIED","object":`
+
 func (t Target) decodeWatchEvent(line []byte) (version string, in *observe.Input, err error) {
+	// Cutting the object out spares a pass over it and a copy. If the line has any other field, what is cut out is not
+	// one JSON value, and the line is decoded below.
+	if rest, found := bytes.CutPrefix(line, []byte(modifiedPrefix)); found && bytes.HasSuffix(rest, []byte("}}")) {
+		if in, err := t.input(observe.Modified, bytes.Clone(rest[:len(rest)-1])); err == nil {
+			return in.Meta.ResourceVersion, in, nil
+		}
+	}
 	var e struct {
 		Type   observe.Type    `json:"type"`
 		Object json.RawMessage `json:"object"`

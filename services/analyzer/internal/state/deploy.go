@@ -291,7 +291,7 @@ func (a *Application) deployOfSync() *Deploy {
 		Seen:      a.Sync.Began,
 		Began:     a.Sync.Began,
 		Version:   a.Sync.GetResourceVersion(),
-		Sync:      a.Sync.summary().Sync,
+		Sync:      a.Sync.withoutResults(),
 	}
 }
 

@@ -83,23 +83,21 @@ func (s *Sync) sameOutcome(observed *v1.Sync) bool {
 
 // summary is the operation without its results, small enough to keep with each object that it acted on.
 func (s *Sync) summary() *Sync {
-	return &Sync{
-		Began:        s.Began,
-		Last:         s.Last,
-		StartVersion: s.StartVersion,
-		Arrived:      s.Arrived,
-		Sync: &v1.Sync{
-			Id:              s.GetId(),
-			ResourceVersion: s.GetResourceVersion(),
-			StartedAt:       s.GetStartedAt(),
-			FinishedAt:      s.GetFinishedAt(),
-			Revisions:       s.GetRevisions(),
-			Initiator:       s.GetInitiator(),
-			Username:        s.GetUsername(),
-			Force:           s.GetForce(),
-			Options:         s.GetOptions(),
-			Listed:          s.GetListed(),
-		},
+	return &Sync{Began: s.Began, Last: s.Last, StartVersion: s.StartVersion, Arrived: s.Arrived, Sync: s.withoutResults()}
+}
+
+func (s *Sync) withoutResults() *v1.Sync {
+	return &v1.Sync{
+		Id:              s.GetId(),
+		ResourceVersion: s.GetResourceVersion(),
+		StartedAt:       s.GetStartedAt(),
+		FinishedAt:      s.GetFinishedAt(),
+		Revisions:       s.GetRevisions(),
+		Initiator:       s.GetInitiator(),
+		Username:        s.GetUsername(),
+		Force:           s.GetForce(),
+		Options:         s.GetOptions(),
+		Listed:          s.GetListed(),
 	}
 }
 
