@@ -64,6 +64,8 @@ var (
 	beforeAddress = regexp.MustCompile(`\b(Get|Post|Put|Patch|Delete|Head|for|from|access|like|cluster|server|repo|` +
 		`repository) $`)
 	lastWord = regexp.MustCompile(`([\w.]+)(?:\(s\))?:?[ =]?\[?$`)
+	// duration is how Go prints a time.Duration.
+	duration = regexp.MustCompile(`^(\d+h)?(\d+m)?[\d.]+m?s$`)
 	// valueWord is a word that may be followed by a value as well as by a name.
 	valueWord = regexp.MustCompile(`(?i)^(value|password|token|parsing|got|found)$`)
 )
@@ -84,6 +86,10 @@ func isName(before, content, after string, listed bool) bool {
 	if selfEvident.MatchString(content) || strings.HasSuffix(before, "regex used for validation is ") ||
 		strings.HasSuffix(before, "the step ") {
 		return true
+	}
+	if strings.HasSuffix(before, "failed to finish within ") {
+		// Tekton quotes the timeout that a run hit.
+		return duration.MatchString(content)
 	}
 	if address.MatchString(content) {
 		return beforeAddress.MatchString(before)

@@ -45,6 +45,7 @@ func TestABareNumberIsAValueToo(t *testing.T) {
 		"json: cannot unmarshal number 90817263 into Go struct field",
 		".data.pin: expected string, got 90817263",
 		".data.pin: expected map, got &{90817263}",
+		`failed to finish within "90817263"`,
 	} {
 		assert.NotContains(t, redact.Message(text), "90817263")
 	}
@@ -57,6 +58,8 @@ func TestNamesAndReasonsStay(t *testing.T) {
 		`Service "a" is invalid: spec.type: Unsupported value: "Nodeport": supported values: "ClusterIP", "NodePort"`,
 		`metadata.name: Invalid value: "A_b": must be a label (e.g. 'my-name', regex used for validation is ` +
 			`'[a-z0-9]([-a-z0-9]*[a-z0-9])?')`,
+		`PipelineRun "ci-1" failed to finish within "1h0m0s"`,
+		`TaskRun "ci-1-checks" failed to finish within "45s"`,
 		`ConfigMap "a" is invalid: []: Too long: may not be more than 1048576 bytes`,
 		`deployments.apps is forbidden: User "system:serviceaccount:argocd:app" cannot create resource "deployments" in ` +
 			`API group "apps" in the namespace "shop"`,
