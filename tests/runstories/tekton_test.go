@@ -163,7 +163,22 @@ func TestWhyATektonRunEnded(t *testing.T) {
 			cancel(s, timedOut, "Failed")
 			s.expectCause("deadline@ci-9-unit/test")
 		},
-		"the same, and the pipeline calls itself cancelled": func(s *story) {
+		"the pipeline times out, and then its task": func(s *story) {
+			pipeline, task := s.pipelineInItsTests()
+			pipeline.condition("Succeeded", "False", "PipelineRunTimeout").
+				withMessage(`PipelineRun "ci-9" failed to finish within "45s"`).save()
+			task.condition("Succeeded", "False", "TaskRunCancelled").withMessage(timedOut).save()
+			run := s.expectEnd("failed T(PT)S deadline PipelineRunTimeout@ci-9-unit/test")
+			assert.Contains(s.t, run.GetFailure().GetMessage(), `within "45s"`)
+		},
+		"the pipeline times out, and its task is seen to only much later": func(s *story) {
+			pipeline, task := s.pipelineInItsTests()
+			pipeline.condition("Succeeded", "False", "PipelineRunTimeout").save()
+			s.wait(30)
+			task.condition("Succeeded", "False", "TaskRunCancelled").withMessage(timedOut).save()
+			s.expectEnd("failed T(PT)S deadline PipelineRunTimeout@ci-9-unit/test")
+		},
+		"a task is cancelled for the timeout, and the pipeline calls itself cancelled": func(s *story) {
 			cancel(s, timedOut, "Cancelled")
 			s.expectCause("deadline@ci-9-unit/test")
 		},

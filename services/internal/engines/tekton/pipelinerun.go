@@ -134,6 +134,11 @@ func (r *pipelineRun) step(task named, children []*v1.Run) *v1.Step {
 	if finished != nil {
 		step.Status = taskStatus[worst]
 	}
+	timedOut := func(tr *v1.Run) bool { return tr.GetFailure().GetCause() == engine.Deadline }
+	if step.GetStatus() == engine.Failed && slices.ContainsFunc(children, timedOut) {
+		// A task gets this status too if its PipelineRun is seen to time out before its TaskRun is.
+		step.Status = engine.TimedOut
+	}
 	return step
 }
 
