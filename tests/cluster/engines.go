@@ -78,7 +78,7 @@ var ArgoWorkflows = &Engine{
 	settings: `apiVersion: v1
 kind: ConfigMap
 metadata: {name: workflow-controller-configmap}
-data: {metricsConfig: "enabled: false"}`,
+data: {metricsConfig: "enabled: false\n"}`,
 	command: func(version, _ string) Command {
 		return Command{
 			Args: []string{"--executor-image=registry.example.com/argoproj/argoexec:" + version},

@@ -146,20 +146,14 @@ func expectFindings(t *testing.T, in *cluster.Scenario, kinds ...string) {
 	t.Log(eventlog.Describe(sleuths[0].findings(in)))
 }
 
-const (
-	proven = v1.Confidence_CONFIDENCE_PROVEN
-	likely = v1.Confidence_CONFIDENCE_LIKELY
-)
-
-// expectKill is expectFindings for one kill. With the audit log, every kill must be proven.
-func expectKill(t *testing.T, in *cluster.Scenario, cause string, withoutAudit v1.Confidence) {
+// expectKill is expectFindings for one kill, which must be proven even without the audit log.
+func expectKill(t *testing.T, in *cluster.Scenario, cause string) {
 	t.Helper()
 	expectFindings(t, in, "run-killed/"+cause)
 	for _, s := range sleuths {
 		findings := s.findings(in)
 		require.NotEmpty(t, findings)
-		want := map[string]v1.Confidence{"plain": withoutAudit, "audited": proven}[s.name]
-		assert.Equal(t, want, findings[0].GetConfidence(), s.name)
+		assert.Equal(t, v1.Confidence_CONFIDENCE_PROVEN, findings[0].GetConfidence(), s.name)
 		assert.EqualValues(t, 1, findings[0].GetCount(), s.name)
 	}
 }

@@ -34,7 +34,7 @@ const (
 	shortThresholds = `
 analyzer:
   rules:
-    - {rule: run-failed, match: {namespaces: ["quota-*"]}, durations: {cannot-start: 20s}}
+    - {rule: run-failed, durations: {cannot-start: 45s}}
     - {rule: deploy-failed, durations: {failing: 20s}}
 `
 	allLogs = `logs: {engines: ["*"], namespaces: ["*"]}`

@@ -109,8 +109,9 @@ func TestArgoRollouts(t *testing.T) {
 		deployRollout(s).Commit(cluster.Files{"app/api.yaml": neverReady})
 
 		s.WaitFor(rollouts, "api", "status.abort", "true")
-		awaitFinding(t, s, rolloutAborted, open, "timed out")
-		expectFindings(t, s, rolloutAborted)
+		// The pod that never started says more than the abort that it led to.
+		expectFindings(t, s, "deploy-failed/not-ready")
+		awaitFinding(t, s, "deploy-failed/not-ready", open, "ContainerCreating")
 	})
 
 	scenario(t, "abort", func(t *testing.T, s *cluster.Scenario) {
@@ -144,7 +145,7 @@ func TestArgoRollouts(t *testing.T) {
 		app.Commit(cluster.Files{"app/api.yaml": ""})
 
 		expectRuns(t, s, analysisDeleted)
-		expectKill(t, s, "removed-from-git", proven)
+		expectKill(t, s, "removed-from-git")
 	})
 
 	scenario(t, "pruned-namespace", func(t *testing.T, s *cluster.Scenario) {
@@ -157,6 +158,6 @@ func TestArgoRollouts(t *testing.T) {
 		prune()
 
 		expectRuns(t, preview, analysisDeleted)
-		expectKill(t, s, "removed-from-git", likely)
+		expectKill(t, s, "removed-from-git")
 	})
 }

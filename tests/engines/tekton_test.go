@@ -40,7 +40,7 @@ const (
 	pipelinePassed = "passed: checks passed [clone passed, test passed, upload passed], publish passed [push passed]"
 	// These are the steps of a pipeline that ended in the step test.
 	testFailed   = "checks failed [clone passed, test failed, upload skipped], publish skipped"
-	testTimedOut = "checks failed [clone passed, test timeout, upload skipped], publish skipped"
+	testTimedOut = "checks timeout [clone passed, test timeout, upload skipped], publish skipped"
 	testAborted  = "checks aborted [clone passed, test aborted, upload skipped], publish skipped"
 )
 

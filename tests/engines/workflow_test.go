@@ -122,7 +122,7 @@ func (e workflowEngine) testPrune(t *testing.T, s *cluster.Scenario) {
 	expectRuns(t, s, e.deleted, e.passed)
 	awaitFinding(t, s, "run-killed/inherited-tracking", fixed)
 	app.WaitSynced()
-	expectKill(t, s, "inherited-tracking", proven)
+	expectKill(t, s, "inherited-tracking")
 }
 
 func (e workflowEngine) testPrunedNamespace(t *testing.T, s *cluster.Scenario) {
@@ -134,5 +134,5 @@ func (e workflowEngine) testPrunedNamespace(t *testing.T, s *cluster.Scenario) {
 
 	expectRuns(t, preview, e.deleted)
 	awaitFinding(t, s, "run-killed/removed-from-git", open, "ci-1", preview.Name)
-	expectKill(t, s, "removed-from-git", likely)
+	expectKill(t, s, "removed-from-git")
 }
