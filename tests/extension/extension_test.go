@@ -147,10 +147,11 @@ func TestInsideArgoCD(t *testing.T) {
 	assert.NotContains(t, body, "broken")
 
 	t.Run("Argo CD refuses those who may not see the Application", func(t *testing.T) {
-		for _, account := range []string{developer, ""} {
-			status, body := in.ask(t, proxied, account, "broken")
-			assert.Equal(t, http.StatusUnauthorized, status, body)
-		}
+		status, body := in.ask(t, proxied, developer, "broken")
+		assert.Equal(t, http.StatusUnauthorized, status, body)
+		// Argo CD calls a request with no login a bad one.
+		status, body = in.ask(t, proxied, "", "broken")
+		assert.Equal(t, http.StatusBadRequest, status, body)
 	})
 	t.Run("a permitted user gets no more by asking differently", func(t *testing.T) {
 		status, body := in.ask(t, proxied+"?application=broken", developer, "well",
