@@ -107,11 +107,20 @@ func (sc *scope) during(ctx context.Context, store Store, s Selection, fn func(e
 		case !sc.to.IsZero() && e.Time.After(sc.to.Add(time.Hour)):
 			// Only a watcher that was cut off for longer can still have something to add.
 			return bus.ErrStop
-		case !e.Time.Before(sc.from) && (sc.to.IsZero() || !e.Time.After(sc.to)):
+		case !e.Time.Before(sc.from) && (sc.to.IsZero() || !happenedAt(e).After(sc.to)):
 			fn(e)
 		}
 		return nil
 	})
+}
+
+// happenedAt is an event's time, or the end of its run if that is earlier. The analyzer gives a run's events its own
+// time, which is later when the run's cluster reports late.
+func happenedAt(e event.Event) time.Time {
+	if run, ok := e.Data.(*v1.Run); ok && run.GetFinishedAt() != nil && run.GetFinishedAt().AsTime().Before(e.Time) {
+		return run.GetFinishedAt().AsTime()
+	}
+	return e.Time
 }
 
 // addOwnedApplications widens the scope by the Applications that its ApplicationSets owned in its period.

@@ -77,7 +77,8 @@ func TestTheCommandsPrintTheSameThroughAConsole(t *testing.T) {
 	}
 	require.NoError(t, b.PublishAll(withTimeout(t), []event.Event{
 		resolved("eeee01", v1.Severity_SEVERITY_INFO, 2), resolved("eeee02", v1.Severity_SEVERITY_CRITICAL, 3),
-		{ID: "run", Type: event.RunFinished, Time: at(6).AsTime(), Partition: "default", Cluster: "prod", Data: &v1.Run{
+		// The run was reported six minutes late.
+		{ID: "run", Type: event.RunFinished, Time: now, Partition: "default", Cluster: "prod", Data: &v1.Run{
 			Id: "run1", Object: &v1.ObjectRef{Kind: "Job", Namespace: "tests", Name: "smoke"}, Engine: "job",
 			Status: v1.RunStatus_RUN_STATUS_FAILED, QueuedAt: at(7), StartedAt: at(7), FinishedAt: at(6),
 		}},
