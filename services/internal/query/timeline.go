@@ -55,7 +55,7 @@ func NewTimeline() *Timeline {
 // Add takes activity, a run's result, a deploy or a finding, and ignores any other event.
 func (t *Timeline) Add(e event.Event) {
 	if !e.Time.IsZero() {
-		t.first = earliest(t.first, e.Time)
+		t.first = earliest(t.first, happenedAt(e))
 	}
 	switch data := e.Data.(type) {
 	case *v1.Finding:
