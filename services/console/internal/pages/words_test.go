@@ -27,7 +27,8 @@ func TestAGridEndsAtOrAboveTheHighestBar(t *testing.T) {
 
 func TestOnlyPlainWebAddressesAreLinked(t *testing.T) {
 	v, app := view{Options: &Options{}}, query.ApplicationKey{Namespace: "argocd", Name: "a/b"}
-	for _, address := range []string{"javascript:alert(1)", "//example.com", "https://me:pw@example.com", "data:,x", "/a"} {
+	for _, address := range []string{"javascript:alert(1)", "//example.com",
+		"https://me:pw@example.com", "data:,x", "/a"} {
 		assert.Empty(t, v.argoCDLink(address, app), address)
 	}
 	v.ArgoCDURL = "https://argocd.example.com/"
