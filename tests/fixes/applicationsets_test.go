@@ -94,7 +94,7 @@ func (i *incident) newRepository(name string, files cluster.Files) {
 
 func (i *incident) awaitGenerated(count int) {
 	i.t.Helper()
-	cluster.Eventually(i.t, func() error {
+	i.eventually(func() error {
 		if got := len(i.hub().List(cluster.Applications, "")); got != count {
 			return fmt.Errorf("there are %d Applications, want %d", got, count)
 		}

@@ -30,7 +30,6 @@ func (s scenario) name() string {
 	return strings.Join(slices.DeleteFunc(parts, func(p string) bool { return p == "" }), "/")
 }
 
-// scenarios begins with the slowest.
 var scenarios = slices.Concat(
 	argoCDDegraded, blind, appUnhealthy, deployFailed(), applicationSets, sharing, syncLoop, deletionStuck, deployBlocked,
 	deletions, runs(), syncStuck, syncFailed, rejectedSyncs,
@@ -49,6 +48,8 @@ var appliedElsewhere = map[string]string{
 // notApplied says why no test applies a cause's fix.
 var notApplied = map[string]string{
 	"blind/gap": "The changes are lost, and nothing brings them back. The finding prints no command or patch.",
+	"sync-failed, reason hook-deleted": "Argo CD 3.2 does not fail a sync whose hook is deleted, but goes on waiting. " +
+		"The finding prints only the sync that the other reasons run.",
 	"sync-loop/duplicate-gvk": "Only Argo CD before 2.12 has the fault, and the cluster runs 2.14 or 3.2. The stopgap " +
 		"is the ignoreDifferences patch that the other causes of sync-loop apply.",
 }

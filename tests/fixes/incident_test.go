@@ -1,6 +1,7 @@
 package fixes
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -80,10 +81,10 @@ func (i *incident) deployHealthy(policy cluster.Policy, files ...cluster.Files) 
 // awaitValidSpec waits until Argo CD knows the Application's project and cluster.
 func (i *incident) awaitValidSpec() {
 	i.t.Helper()
-	cluster.Eventually(i.t, func() error {
+	i.eventually(func() error {
 		i.app.Refresh()
 		if strings.Contains(cluster.Field(i.app.Get(), "status.conditions"), "InvalidSpecError") {
-			return fmt.Errorf("Argo CD refuses the spec%s", i.status())
+			return errors.New("Argo CD refuses the spec")
 		}
 		return nil
 	})
@@ -156,7 +157,7 @@ func (i *incident) states() []*v1.Finding {
 // found waits for the scenario's finding to be open, and to have all those words.
 func (i *incident) found(words ...string) {
 	i.t.Helper()
-	cluster.Eventually(i.t, func() error {
+	i.eventually(func() error {
 		findings := eventlog.Latest(i.states())
 		for _, f := range findings {
 			lacks := func(word string) bool { return !strings.Contains(eventlog.TextOf(f), word) }
@@ -166,7 +167,7 @@ func (i *incident) found(words ...string) {
 				return nil
 			}
 		}
-		return fmt.Errorf("no such finding is open that says %q, but:\n%s%s", words, eventlog.Describe(findings), i.status())
+		return fmt.Errorf("no such finding is open that says %q, but:\n%s", words, eventlog.Describe(findings))
 	})
 	i.t.Log(eventlog.Describe([]*v1.Finding{i.finding}))
 }

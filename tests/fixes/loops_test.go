@@ -1,7 +1,7 @@
 package fixes
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 
 	"github.com/stretchr/testify/assert"
@@ -21,13 +21,13 @@ var syncLoop = []scenario{
 			i.app.Patch("metadata: {annotations: {argocd.argoproj.io/refresh: hard}}")
 			i.app.WaitFor("metadata.annotations", "")
 		}
-		cluster.Eventually(i.t, func() error {
+		i.eventually(func() error {
 			if slices.ContainsFunc(i.states(), func(f *v1.Finding) bool { return f.GetCause() == "unstable-render" }) {
 				return nil
 			}
 			i.app.WaitSynced()
 			render()
-			return fmt.Errorf("no finding has opened%s", i.status())
+			return errors.New("no finding names the cause")
 		})
 		i.found()
 		i.runWithSnippetAsFile()
@@ -57,10 +57,10 @@ var syncLoop = []scenario{
 	}},
 	{kind: "sync-loop/garbage-collected", run: func(i *incident) {
 		const owner = "{apiVersion: v1, kind: ConfigMap, name: gone, uid: 0b5e3f1c-7d52-4c57-9a11-3f6f2a8d9c40}"
-		owned := i.patched(service("ClusterIP"), "metadata: {ownerReferences: ["+owner+"]}")
-		i.create(cluster.SelfHeal, file("service", owned))
+		owned := i.patched(pod{}.workload("Deployment"), "metadata: {ownerReferences: ["+owner+"]}")
+		i.create(cluster.SelfHeal, file("api", owned))
 		i.found("Remove ownerReferences")
-		i.commit(file("service", service("ClusterIP")))
+		i.commit(pod{}.deployment())
 		i.checkLoopHasEnded(i.app.Refresh)
 	}},
 	{kind: "sync-loop/unknown", variant: "without-a-token", run: func(i *incident) {
@@ -92,6 +92,7 @@ func stageRewrittenHost(i *incident) {
 func (i *incident) checkLoopHasEnded(compare func()) {
 	i.t.Helper()
 	i.checkResolved()
+	i.app.WaitSynced()
 	const lastSync = "status.operationState.startedAt"
 	before := cluster.Field(i.app.Get(), lastSync)
 	compare()

@@ -1,7 +1,6 @@
 package fixes
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,11 +19,11 @@ import (
 func (i *incident) checkResolved() {
 	require.NotNil(i.t, i.finding, "the scenario did not wait for its finding")
 	var findings []*v1.Finding
-	cluster.Eventually(i.t, func() error {
+	i.eventually(func() error {
 		findings = eventlog.Latest(i.states())
 		isOurs := func(f *v1.Finding) bool { return f.GetId() == i.finding.GetId() }
 		if slices.ContainsFunc(findings, isOpen) || !slices.ContainsFunc(findings, isOurs) {
-			return fmt.Errorf("a finding is open after the fix:\n%s%s", eventlog.Describe(findings), i.status())
+			return fmt.Errorf("a finding is open after the fix:\n%s", eventlog.Describe(findings))
 		}
 		return nil
 	})
@@ -52,23 +51,22 @@ func (i *incident) checkNothingIsBrokenOrLeft() {
 			}
 		}
 	}
-	cluster.Eventually(i.t, func() error {
-		var problems []error
+	i.eventually(func() error {
 		for _, app := range i.applications() {
 			state := cluster.Field(&app, "status.sync.status") + " and " + cluster.Field(&app, "status.health.status")
 			if state != "Synced and Healthy" || cluster.Field(&app, "operation") != "" || app.GetDeletionTimestamp() != nil {
-				problems = append(problems, fmt.Errorf("%s is %s, or busy%s", app.GetName(), state, i.status()))
+				return fmt.Errorf("%s is %s, or busy", app.GetName(), state)
 			}
 		}
 		for _, kind := range inspected {
 			for _, object := range i.List(kind, "") {
 				name := object.GetKind() + "/" + object.GetName()
 				if object.GetDeletionTimestamp() != nil || len(object.GetOwnerReferences()) == 0 && !slices.Contains(wanted, name) {
-					problems = append(problems, fmt.Errorf("%s is left behind", name))
+					return fmt.Errorf("%s is left behind", name)
 				}
 			}
 		}
-		return errors.Join(problems...)
+		return nil
 	})
 }
 
@@ -87,6 +85,14 @@ func (i *incident) applications() (apps []unstructured.Unstructured) {
 		}
 	}
 	return apps
+}
+
+// eventually is cluster.Eventually, with the Applications' status in a failure's message.
+func (i *incident) eventually(check func() error) {
+	i.t.Helper()
+	if err := cluster.Poll(i.t.Context(), check); err != nil {
+		i.t.Fatalf("after %s: %v%s", cluster.WaitTimeout, err, i.status())
+	}
 }
 
 // status describes the Applications, for a failure's message.

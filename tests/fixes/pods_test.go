@@ -3,6 +3,7 @@ package fixes
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -87,6 +88,9 @@ func (i *incident) goBack() {
 	i.commit()
 }
 
+// afterASync is long enough for a change of a workload not to be taken for part of the sync before it.
+const afterASync = 10 * time.Second
+
 func deployFailed() (list []scenario) {
 	for _, fault := range podFaults {
 		list = append(list, scenario{kind: "deploy-failed/" + fault.cause, run: func(i *incident) {
@@ -96,6 +100,7 @@ func deployFailed() (list []scenario) {
 			i.goBack()
 		}}, scenario{kind: "app-unhealthy/" + fault.cause, run: func(i *incident) {
 			fault.stage(i, cluster.Automatic)
+			time.Sleep(afterASync)
 			editor := i.As("alice@example.com")
 			editor.Apply(fault.pod.workload("Deployment"))
 			fault.diagnose(i)
@@ -120,7 +125,7 @@ var waysBack = []scenario{
 		delete(i.git[i.app], "app/added.yaml")
 		assert.Equal(i.t, "kept", i.shell(0, "cat other/notes.txt"))
 		// It exits with an error for the ConfigMap that awaits pruning.
-		i.runExiting(20, "argocd app sync", "1 resources require pruning")
+		i.runExiting(1, "argocd app sync", "1 resources require pruning")
 		i.shell(0, i.printed("argocd app sync")[0]+" "+i.advised(`sync with (--prune)`))
 	}},
 	{kind: "deploy-failed/image-pull", variant: "stateful-set", run: func(i *incident) {
@@ -157,7 +162,7 @@ var waysBack = []scenario{
 		i.found()
 		i.run("argocd app get", "Deployment/api", "Degraded")
 		i.goBack()
-		i.runDoctor("token")
+		i.runDoctor("--argocd-url")
 	}},
 }
 

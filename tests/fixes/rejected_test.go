@@ -77,7 +77,7 @@ var rejectedSyncs = []scenario{
 		old := i.cluster.Existing(i.t, i.Name+"-old")
 		old.Apply(cluster.Namespace(old.Name) + "---\n" + i.patched(cluster.ConfigMap("held", "1"), heldByOperator))
 		all.Delete(namespaces, old.Name)
-		cluster.Eventually(i.t, func() error {
+		i.eventually(func() error {
 			conditions := cluster.Field(all.Get(namespaces, old.Name), "status.conditions")
 			if !strings.Contains(conditions, finalizer) {
 				return fmt.Errorf("the namespace's conditions are %s", conditions)
@@ -133,6 +133,7 @@ var rejectedSyncs = []scenario{
 		i.moveToProject("")
 		i.rejected("apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: " + i.Name + "}\nvalue: 1\n")
 		i.found("to the project's clusterResourceWhitelist")
+		i.run("argocd proj get", "Allowed Cluster Resources")
 		i.hub().Apply(i.project("clusterResourceWhitelist: [" + i.advised("add `(.*)` to") + "]"))
 		i.app.Refresh()
 		i.run("argocd app sync")

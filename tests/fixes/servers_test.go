@@ -173,7 +173,7 @@ func mutate(text, patch string) http.HandlerFunc {
 // awaitRefusal waits until the API server refuses a manifest with those words. Admission sets in late.
 func (i *incident) awaitRefusal(manifest, words string) {
 	i.t.Helper()
-	cluster.Eventually(i.t, func() error {
+	i.eventually(func() error {
 		if err := i.cluster.Admin.DryRun(i.t.Context(), i.Name, manifest); !strings.Contains(fmt.Sprint(err), words) {
 			return fmt.Errorf("the API server does not answer %q, but: %w", words, err)
 		}

@@ -36,7 +36,7 @@ analyzer:
     - {rule: sync-stuck, match: {names: ["sync-stuck-wave-*"]}, durations: {wave: 10s}}
     - {rule: sync-stuck, match: {names: ["sync-stuck-unknown-*"]}, durations: {operation: 15s}}
     - {rule: sync-failed, durations: {render: 5s, retry: 5s}}
-    - {rule: sync-loop, match: {names: ["sync-loop-*"]}, durations: {outOfSync: 30s}}
+    - {rule: sync-loop, match: {names: ["sync-loop-*"]}, counts: {heals: 2}, durations: {outOfSync: 30s}}
     - {rule: argocd-degraded, match: {names: ["argocd-degraded-*"]}, durations: {for: 10s}}
     - {rule: blind, durations: {unreachable: 10s, gap: 1s}}
 `

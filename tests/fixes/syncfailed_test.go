@@ -16,10 +16,11 @@ var syncFailed = []scenario{
 	{kind: "sync-failed/unknown", reason: "timed-out", run: func(i *incident) {
 		i.startInstance("--sync-timeout=10")
 		require.NoError(i.t, i.argo.StartServer(i.t.Context()))
-		i.create(cluster.Manual, hook("PreSync", kubelet.Work(45*time.Second)))
+		i.create(cluster.Manual, hook("PreSync", kubelet.Work(30*time.Second)))
 		i.app.StartSync("oncall@example.com", "{}")
 		i.found("controller.sync.timeout.seconds")
 		require.NoError(i.t, i.argo.RestartController(i.t.Context(), "--sync-timeout=600"))
+		i.awaitValidSpec()
 		i.run("argocd app sync")
 	}},
 	{kind: "sync-failed/hook-failed", run: func(i *incident) {
@@ -29,17 +30,6 @@ var syncFailed = []scenario{
 		i.run(" logs ", "no such table")
 		i.commit(hook("PreSync"))
 		i.run("argocd app sync")
-	}},
-	{kind: "sync-failed/hook-failed", reason: "hook-deleted", run: func(i *incident) {
-		i.create(cluster.Manual, hook("PreSync", kubelet.Hold))
-		i.app.StartSync("oncall@example.com", "{}")
-		i.WaitRunning("migrate", "main")
-		i.Patch(cluster.Jobs, "migrate", "metadata: {finalizers: null}")
-		i.Delete(cluster.Jobs, "migrate")
-		i.found()
-		i.commit(file("hook", i.withAdvisedAnnotations(hook("PreSync")["app/hook.yaml"])))
-		i.run("argocd app sync")
-		i.WaitGone(cluster.Jobs, "migrate")
 	}},
 	{kind: "sync-failed/render-error", reason: "template-error", run: func(i *incident) {
 		i.deploy(cluster.Prune)
