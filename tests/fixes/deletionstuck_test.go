@@ -104,5 +104,6 @@ func stageMissingProject(i *incident) {
 func stageEndlessDeleteHook(i *incident) {
 	i.deploy(cluster.Prune, hook("PostDelete", kubelet.Hold))
 	i.beginDeletion()
+	i.WaitRunning("migrate", "main")
 	i.found("PostDelete")
 }

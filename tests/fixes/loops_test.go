@@ -25,8 +25,9 @@ var syncLoop = []scenario{
 			if slices.ContainsFunc(i.states(), func(f *v1.Finding) bool { return f.GetCause() == "unstable-render" }) {
 				return nil
 			}
-			i.app.WaitSynced()
-			render()
+			if app := i.app.Get(); cluster.Field(app, "status.sync.status") == "Synced" && app.Object["operation"] == nil {
+				render()
+			}
 			return errors.New("no finding names the cause")
 		})
 		i.found()

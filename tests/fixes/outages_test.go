@@ -79,12 +79,18 @@ var argoCDDegraded = []scenario{
 		i.startGenerator()
 		i.newRepository("teams", cluster.Files{"team-0/README": "A team.", "app/README": "Nothing yet."})
 		address := cluster.FreeAddress()
-		i.hub().Apply(i.setOfFolders(strings.Replace(i.repositoryURL("teams"), i.cluster.Git.URL, "git://"+address, 1)))
+		cut := i.forward(address, i.cluster.Git.URL)
+		set := i.setOfFolders(strings.Replace(i.repositoryURL("teams"), i.cluster.Git.URL, "git://"+address, 1))
+		// No application controller runs.
+		const skip = `{argocd.argoproj.io/skip-reconcile: "true"}`
+		i.hub().Apply(i.patched(set, "spec: {template: {metadata: {annotations: "+skip+"}}}"))
+		i.awaitGenerated(1)
+		cut()
+		i.hub().Patch(cluster.ApplicationSets, "teams",
+			`metadata: {annotations: {argocd.argoproj.io/application-set-refresh: "true"}}`)
 		i.found()
-		require.NoError(i.t, i.argo.StartController(i.t.Context()))
 		i.forward(address, i.cluster.Git.URL)
 		i.run("application-set-refresh")
-		i.awaitGenerated(1)
 	}},
 	{kind: "argocd-degraded/cluster-unreachable", run: func(i *incident) {
 		address := cluster.FreeAddress()

@@ -83,6 +83,7 @@ func (f podFault) diagnose(i *incident) {
 func (i *incident) goBack() {
 	i.t.Helper()
 	healthy := i.advised(`go back to (\w+)`)
+	assert.Contains(i.t, i.shell(0, i.advised("`(git log [^`]*)`")), i.app.Revision[:7])
 	i.run("git restore")
 	assert.Empty(i.t, i.shell(0, "git status --porcelain && git diff "+healthy+" -- app"))
 	i.commit()

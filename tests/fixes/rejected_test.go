@@ -45,7 +45,13 @@ var rejectedSyncs = []scenario{
 		i.deployHealthy(cluster.Manual, file("object", job("seed")))
 		changed := job("seed", "log changed")
 		i.rejected(changed)
+		before := i.uid(cluster.Jobs, "seed")
 		i.corrected(i.withAdvisedAnnotations(changed))
+		if i.uid(cluster.Jobs, "seed") == before {
+			i.shell(0, i.printed("argocd app sync")[0]+" "+i.advised(`sync with (--prune), and then once more`))
+			i.run("argocd app sync")
+		}
+		assert.Contains(i.t, cluster.Field(i.Get(cluster.Jobs, "seed"), "spec.template"), "log changed")
 	}},
 	{kind: applyRejected, reason: "invalid-manifest", variant: "while-auto-sync-retries", run: func(i *incident) {
 		i.create("{automated: {}, retry: {limit: 20}}", file("object", service("Balanced")))

@@ -29,6 +29,7 @@ analyzer:
       match: {names: ["app-unhealthy-*"]}
       durations: {failing: 10s, waiting: 20s, unhealthy: 15s}
     - {rule: deploy-blocked, match: {names: ["deploy-blocked-*"]}, durations: {blocked: 20s}}
+    - {rule: deploy-blocked, match: {names: ["deploy-blocked-revision-*"]}, durations: {blocked: 60s}}
     - {rule: run-killed, durations: {quiet: 45s}}
     - {rule: applicationset-stalled, durations: {for: 30s, rollout: 20s}}
     - {rule: mass-deletion, match: {names: ["mass-deletion-*"]}, counts: {objects: 3}}

@@ -34,10 +34,20 @@ var appUnhealthy = []scenario{
 				"metadata: {labels: {"+i.Name+": "+value+"}}")
 		}
 		label("pool")
-		for _, name := range []string{"a", "b", "c"} {
+		version := func(name, tag string) cluster.Files {
 			selector := "spec: {template: {spec: {nodeSelector: {" + i.Name + ": pool}}}}"
-			manifest := i.patched(cluster.Deployment(name, "1.0"), selector)
-			app := i.addApp("-"+name, cluster.Prune, file(name, manifest))
+			return file(name, i.patched(cluster.Deployment(name, tag), selector))
+		}
+		apps := map[string]*cluster.App{}
+		for _, name := range []string{"a", "b", "c"} {
+			apps[name] = i.addApp("-"+name, cluster.Prune, version(name, "1.0"))
+		}
+		// Pods that find no node soon after their workload was created would be blamed on that deploy.
+		for name, app := range apps {
+			app.WaitSynced()
+			i.commitTo(app, version(name, "2.0"))
+		}
+		for _, app := range apps {
 			app.WaitSynced()
 			app.WaitFor("status.health.status", "Healthy")
 		}

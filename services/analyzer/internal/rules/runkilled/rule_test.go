@@ -233,7 +233,7 @@ func TestWhoEndedTheRun(t *testing.T) {
 			job.Audit(ArgoCD, "5s")
 		}, Want: []string{
 			"20s opened run-killed/replaced warning likely", "30s updated run-killed/replaced warning proven",
-		}, WantText: []string{"Replace", "Once no run is under way"}},
+		}, WantText: []string{"Replace", "Once no run is under way", "Sync once more"}},
 		{Name: "a hook that still runs is replaced by the next sync", Story: func(s *Story) {
 			shop := s.App("shop", SelfHealing)
 			hook := func(o *Object) { o.Observed.Hook = "PreSync" }

@@ -117,7 +117,8 @@ func fix(cause string, blame attribution.Blame, killed *v1.ObjectRef) *v1.Fix {
 				"argocd.argoproj.io/hook-delete-policy: BeforeHookCreation\n", SnippetStep: 2,
 			SideEffects: []string{
 				"A hook runs on every full sync, but not on a self-heal, and its failure fails the sync.",
-				"The sync that makes it a hook deletes the present " + kind + " one last time, running or not.",
+				"The sync that makes it a hook deletes the present " + kind + ", running or not, and may count that as " +
+					"the hook's run. Sync once more if it must run.",
 			},
 		}
 	default:

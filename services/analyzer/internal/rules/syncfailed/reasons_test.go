@@ -59,7 +59,7 @@ func TestEachReasonHasItsOwnSafeFix(t *testing.T) {
 		},
 		{
 			"a Job's template", refusal("batch/Job", "is invalid: spec.template: field is immutable"),
-			"apply-rejected/immutable-field", "argocd.argoproj.io/hook", "",
+			"apply-rejected/immutable-field", "take the old Job for the hook", "",
 		},
 		{
 			"a StatefulSet", refusal("apps/StatefulSet", "Forbidden: updates to statefulset spec for fields other than"),
