@@ -12,17 +12,25 @@ import (
 // reasons stay. Objects, patches, command lines, a container's output and every value that is not known to be harmless
 // become Mask. Cleaning a clean message changes nothing.
 func Message(text string) string {
-	hash := maphash.String(seed, text)
-	known := &knownClean[hash%uint64(len(knownClean))]
-	if known.Load() == hash {
-		return text
+	// In text whose quotes do not pair up, a mask can change how the rest is read.
+	for range maxPasses {
+		hash := maphash.String(seed, text)
+		known := &knownClean[hash%uint64(len(knownClean))]
+		if known.Load() == hash {
+			return text
+		}
+		cleaned := cleanMessage(text)
+		if cleaned == text {
+			known.Store(hash)
+			return text
+		}
+		text = cleaned
 	}
-	cleaned := cleanMessage(text)
-	if cleaned == text {
-		known.Store(hash)
-	}
-	return cleaned
+	return Mask
 }
+
+// maxPasses bounds the work on one text. A real error is clean after one pass.
+const maxPasses = 5
 
 // knownClean holds the hashes of recent texts in which Message changed nothing. An event holds a whole state, so the
 // same messages come again and again, and the regular expressions are slow.
