@@ -101,7 +101,7 @@ func (c *Cursor) open(ctx context.Context) error {
 			return err
 		}
 		c.consumer, c.delivered, c.pending = consumer.CachedInfo().Name, 0, consumer.CachedInfo().NumPending
-		c.next = consumer.CachedInfo().Delivered.Stream + 1
+		c.next = max(consumer.CachedInfo().Delivered.Stream, c.position.After) + 1
 		c.messages, err = consumer.Messages(jetstream.PullMaxMessages(prefetch), jetstream.PullHeartbeat(pullHeartbeat),
 			jetstream.WithMessagesErrOnMissingHeartbeat(true))
 		if err != nil {

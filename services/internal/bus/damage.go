@@ -13,8 +13,8 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/telemetry"
 )
 
-// NATS does not check a stream's messages when it starts after a clean stop. A consumer passes over a damaged message in
-// silence, and stops for ever at a block that cannot be decompressed. This file has a Cursor notice both, and go on.
+// NATS does not check a stream's messages when it starts after a clean stop. A consumer passes over a damaged message
+// in silence, and stops for ever at a block that cannot be decompressed. This file has a Cursor notice both, and go on.
 
 // stallsPerCopy is how many consumers must fail at one place, for each further replica of the stream, before a Cursor
 // gives up on it. NATS puts each consumer on a replica of its choice, and another replica may be whole.

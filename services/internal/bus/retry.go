@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/syncsleuth/syncsleuth/services/internal/ctxtime"
 )
@@ -18,6 +20,9 @@ const (
 	// logInterval spaces out the log lines of one lasting failure.
 	logInterval = 15 * time.Second
 )
+
+// errCannotCreateStream is also what JetStream answers for a stream whose files it could not open at its start.
+const errCannotCreateStream jetstream.ErrorCode = 10049
 
 type permanentError struct{ error }
 
@@ -53,7 +58,10 @@ func (b *Bus) Retry(ctx context.Context, what string, try func(context.Context) 
 
 // clarify rewords the errors whose own text would mislead.
 func clarify(err error) error {
-	switch {
+	switch api, _ := errors.AsType[*jetstream.APIError](err); {
+	case api != nil && api.ErrorCode == errCannotCreateStream && strings.Contains(api.Description, "creating store"):
+		return fmt.Errorf("%w: NATS's log says why. If the files are corrupt, stop NATS, move the stream's directory "+
+			"out of its store, and start it again. What the stream held is then lost", err)
 	case errors.Is(err, nats.ErrReconnectBufExceeded):
 		return nats.ErrDisconnected
 	case errors.Is(err, nats.ErrNoResponders):

@@ -116,8 +116,8 @@ func (e *Engine) Apply(in event.Event) []event.Event {
 	return e.out
 }
 
-// MarkInputDamaged says that events before the next one are lost. Until the caller's gap event arrives, no finding opens
-// just because time has passed: what would have ended it may be among them.
+// MarkInputDamaged says that events before the next one are lost. Until the caller's gap event arrives, no finding
+// opens just because time has passed: what would have ended it may be among them.
 func (e *Engine) MarkInputDamaged() { e.state.InputDamaged = true }
 
 // Knows reports whether the rule engine holds a finding as open.

@@ -63,9 +63,9 @@ func (p *partition) loadCheckpoint(ctx context.Context, from *lease.Checkpoint) 
 	return engine, nil
 }
 
-// download asks several times for an object that is missing or damaged, because a NATS replica that lags may not have it
-// yet, and another may have it whole. NATS sends nothing past a damaged chunk, so damage also shows as downloads that
-// all stop at the same byte.
+// download asks several times for an object that is missing or damaged, because a NATS replica that lags may not have
+// it yet, and another may have it whole. NATS never sends a damaged chunk, so damage also shows as downloads that all
+// stop at the same byte.
 func (p *partition) download(ctx context.Context, object string) (state []byte, err error) {
 	stoppedAt := -1
 	for range 5 {

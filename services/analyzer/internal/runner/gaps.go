@@ -88,8 +88,8 @@ func (g *gapDetector) reportDamage(ctx context.Context, from, to position) error
 	return g.report(ctx, from, to.Stored, v1.GapCause_GAP_CAUSE_STREAM_DAMAGED, reason)
 }
 
-// checkStream finds the holes that lie ahead, and then calls checkHistory. It is called before each new consumer, and so
-// after each restart of NATS.
+// checkStream finds the holes that lie ahead, and then calls checkHistory. It is called before each new consumer, and
+// so after each restart of NATS.
 func (g *gapDetector) checkStream(ctx context.Context, at position) error {
 	var state jetstream.StreamState
 	err := g.withStream(ctx, func(ctx context.Context, stream jetstream.Stream) (err error) {
