@@ -36,10 +36,8 @@ func TestFaults(t *testing.T) {
 		wantFaults, wantIncidents = wantFaults/10, wantIncidents/10
 	}
 	s := startSystem(t)
-	tookOverInTime := s.checkAnalyzerFailover()
-	if !tookOverInTime {
-		return
-	}
+	s.checkAnalyzerFailover()
+	s.checkCutOffNodes()
 
 	var faults []fault
 	injected := make(chan struct{})
@@ -68,15 +66,36 @@ func TestFaults(t *testing.T) {
 	assert.NoError(t, err)
 	t.Logf("%d of %d incidents were missed", missed, len(incidents))
 	s.checkSlack(stored)
-	for _, group := range s.groups {
-		for _, m := range group {
-			assert.False(t, m.process.Exited(), "%s ended by itself", m.command.Name)
+	s.checkAllRun()
+}
+
+// checkCutOffNodes parts each NATS node from the others in turn, until an incident has reached Slack. So each service
+// is on a node that is cut off at some time. The short run takes only the activity stream's leader.
+func (s *system) checkCutOffNodes() {
+	nodes := s.groups["nats"]
+	first := max(s.leader(event.ActivityStream), 0)
+	for i := range nodes {
+		node := (first + i) % len(nodes)
+		restore, cut := s.disrupt(nodes[node], "cut off"), time.Now()
+		healthy := s.js
+		s.js = stack.Connect(s.t, nodes[(node+1)%len(nodes)].address)
+		in := s.createIncident(fmt.Sprint("without-node-", node))
+		s.awaitKill(in)
+		took := time.Since(cut)
+		s.awaitMessage(in)
+		s.t.Logf("with node %d cut off, the next finding came after %.1f s", node, took.Seconds())
+		assert.NotEqual(s.t, node, s.leader(event.ActivityStream), "the node is not cut off")
+		s.js = healthy
+		restore()
+		s.awaitReplicas(event.ActivityStream)
+		if testing.Short() {
+			return
 		}
 	}
 }
 
-// checkAnalyzerFailover freezes the analyzer that owns the partition, and reports whether the other took over in time.
-func (s *system) checkAnalyzerFailover() bool {
+// checkAnalyzerFailover freezes the analyzer that owns the partition, and requires the other to take over in time.
+func (s *system) checkAnalyzerFailover() {
 	s.awaitKill(s.createIncident("first"))
 	i := slices.IndexFunc(s.groups["analyzer"], func(m *replica) bool {
 		metrics, _ := stack.Get(m.health, "/metrics")
@@ -98,7 +117,9 @@ func (s *system) checkAnalyzerFailover() bool {
 		return nil
 	})
 	// The short run may share its machine with other work, so it does not check the time.
-	return testing.Short() || assert.Less(s.t, took, 15*time.Second)
+	if !testing.Short() {
+		assert.Less(s.t, took, 15*time.Second)
+	}
 }
 
 // awaitKill waits for an incident's finding.

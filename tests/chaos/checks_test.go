@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
 	"google.golang.org/protobuf/proto"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
@@ -33,22 +36,28 @@ func (stored streams) latest() map[string]*v1.Finding {
 	return latest
 }
 
+func (s *system) readStreams() (stored streams, err error) {
+	var errs [4]error
+	stored.activity, errs[0] = stack.Stored(s.t.Context(), s.js, event.ActivityStream)
+	stored.findings, errs[1] = stack.Stored(s.t.Context(), s.js, event.FindingsStream)
+	stored.runs, errs[2] = stack.Stored(s.t.Context(), s.js, event.RunsStream)
+	stored.deploys, errs[3] = stack.Stored(s.t.Context(), s.js, event.DeploysStream)
+	return stored, errors.Join(errs[:]...)
+}
+
 // awaitAgreement waits until the stored output equals what a new rule engine makes of the stored activity.
 // It polls because heartbeats keep arriving between the reads of the streams. A loss or a duplicate never passes.
 func (s *system) awaitAgreement() (stored streams) {
 	s.t.Helper()
-	cluster.Eventually(s.t, func() error {
+	cluster.Eventually(s.t, func() (err error) {
 		time.Sleep(time.Second)
-		var errs [5]error
-		stored.activity, errs[0] = stack.Stored(s.t.Context(), s.js, event.ActivityStream)
-		stored.findings, errs[1] = stack.Stored(s.t.Context(), s.js, event.FindingsStream)
-		stored.runs, errs[2] = stack.Stored(s.t.Context(), s.js, event.RunsStream)
-		stored.deploys, errs[4] = stack.Stored(s.t.Context(), s.js, event.DeploysStream)
+		if stored, err = s.readStreams(); err != nil {
+			return err
+		}
 		ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 		defer cancel()
-		var open []*v1.Finding
-		open, errs[3] = client.New(s.js).OpenFindings(ctx)
-		if err := errors.Join(errs[:]...); err != nil {
+		open, err := client.New(s.js).OpenFindings(ctx)
+		if err != nil {
 			return err
 		}
 		return errors.Join(stored.matchesOfflineRun(), stored.matchesBucket(open))
@@ -100,6 +109,80 @@ func (stored streams) matchesBucket(open []*v1.Finding) error {
 		return fmt.Errorf("the %d findings in the bucket are not the %d that are open", len(open), len(want))
 	}
 	return nil
+}
+
+// awaitFindings returns the stored findings, without the other streams, once they pass a check.
+func (s *system) awaitFindings(check func(streams) error) (stored streams) {
+	s.t.Helper()
+	cluster.Eventually(s.t, func() (err error) {
+		if stored.findings, err = stack.Stored(s.t.Context(), s.js, event.FindingsStream); err != nil {
+			return err
+		}
+		return check(stored)
+	})
+	return stored
+}
+
+// awaitMessage waits until Slack shows an incident's finding.
+func (s *system) awaitMessage(in incident) {
+	s.t.Helper()
+	s.awaitFindings(func(stored streams) error {
+		if ids := kills(stored.findings)[in.name]; len(ids) == 0 || len(s.slack.Entries("alerts")[ids[0]]) == 0 {
+			return fmt.Errorf("no message for %s", in.name)
+		}
+		return nil
+	})
+}
+
+// awaitReplicas waits until every node's copy of a stream is up to date.
+func (s *system) awaitReplicas(name string) {
+	s.t.Helper()
+	cluster.Eventually(s.t, func() error {
+		stream, err := s.js.Stream(s.t.Context(), name)
+		if err != nil {
+			return err
+		}
+		behind := func(peer *jetstream.PeerInfo) bool { return !peer.Current }
+		if info := stream.CachedInfo().Cluster; info.Leader == "" || slices.ContainsFunc(info.Replicas, behind) {
+			return fmt.Errorf("a replica of %s is behind", name)
+		}
+		return nil
+	})
+}
+
+// checkFindings requires each finding's revisions to follow each other, with none twice, and no finding but those of
+// the incidents and of the given rules.
+func (stored streams) checkFindings(t *testing.T, rules ...string) {
+	t.Helper()
+	revisions := map[string]uint32{}
+	for _, e := range stored.findings {
+		f := e.Finding()
+		revisions[f.GetId()]++
+		assert.Equal(t, revisions[f.GetId()], f.GetRevision(), "lost or repeated: %s", f.GetSummary())
+		assert.Contains(t, append(rules, "run-killed"), f.GetRule(), "a wrong finding: %s", f.GetSummary())
+	}
+}
+
+// checkWhole waits for a last incident, and then requires that no earlier one was missed or repeated.
+func (s *system) checkWhole(incidents []incident, faults []fault, rules ...string) streams {
+	s.t.Helper()
+	s.awaitKill(s.createIncident("last"))
+	stored := s.awaitAgreement()
+	_, err := stored.checkIncidents(incidents, faults)
+	assert.NoError(s.t, err)
+	stored.checkFindings(s.t, rules...)
+	s.checkSlack(stored)
+	s.checkAllRun()
+	return stored
+}
+
+func (s *system) checkAllRun() {
+	s.t.Helper()
+	for _, group := range s.groups {
+		for _, m := range group {
+			assert.False(s.t, m.process.Exited(), "%s ended by itself", m.command.Name)
+		}
+	}
 }
 
 func (s *system) checkSlack(stored streams) {

@@ -1,3 +1,4 @@
-// Package chaos runs replicas of each service on a three-node NATS cluster, and kills, freezes and disconnects them
-// while incidents flow through a real API server. Run it with `make chaos`.
+// Package chaos runs the services and NATS as processes, while incidents flow through a real API server. It kills,
+// freezes, disconnects and upgrades them, and fails their disks, their clocks and the cluster. Run it with
+// `make chaos`.
 package chaos

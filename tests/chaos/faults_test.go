@@ -57,7 +57,7 @@ func (s *system) injectFault(group string, turn int, random *rand.Rand) fault {
 	replicas := s.groups[group]
 	kinds := []string{"SIGKILL", "SIGSTOP", "cut"}
 	if group == "nats" {
-		kinds = kinds[:2]
+		kinds = []string{"SIGKILL", "SIGSTOP", "cut off", "one route cut"}
 	}
 	f := fault{group: group, kind: kinds[turn%len(kinds)], both: random.IntN(5) == 0}
 	first, duration := random.IntN(len(replicas)), between(random, 0, 4)
@@ -98,6 +98,10 @@ func (s *system) disrupt(m *replica, kind string) (restore func()) {
 	case "SIGSTOP":
 		assert.NoError(s.t, m.process.Signal(syscall.SIGSTOP))
 		return func() { assert.NoError(s.t, m.process.Signal(syscall.SIGCONT)) }
+	case "cut off":
+		return s.cutRoutes(m, 2)
+	case "one route cut":
+		return s.cutRoutes(m, 1)
 	default:
 		m.proxy.setCut(true)
 		return func() { m.proxy.setCut(false) }

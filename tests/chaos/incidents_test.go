@@ -69,3 +69,20 @@ func (s *system) createIncident(name string) incident {
 	patch(cluster.Applications, "argocd", syncFinished)
 	return incident{name, began, time.Now()}
 }
+
+// createIncidents creates five, with names that begin alike.
+func (s *system) createIncidents(prefix string) (incidents []incident) {
+	s.t.Helper()
+	for i := range 5 {
+		incidents = append(incidents, s.createIncident(fmt.Sprint(prefix, "-", i)))
+	}
+	return incidents
+}
+
+// createFound creates incidents, and waits for the finding of the last.
+func (s *system) createFound(prefix string) []incident {
+	s.t.Helper()
+	incidents := s.createIncidents(prefix)
+	s.awaitKill(incidents[len(incidents)-1])
+	return incidents
+}
