@@ -83,6 +83,23 @@ func TestArgoWorkflow(t *testing.T) {
 				end("Failed", "Stopped with strategy 'Terminate'")
 			s.expect(append(begun, "aborted PA(A) cancelled Terminate@unit")...)
 		},
+		"is stopped, and the step's message changes during the exit handler": func(s *story) {
+			w, pod := s.argoInItsTests()
+			w.spec["shutdown"] = "Stop"
+			w.node("unit", "", "", "Failed", "workflow shutdown with strategy:  Stop").save()
+			pod.exit("main", 143)
+			w.node("unit", "", "", "Failed", "main: Error (exit code 143)").node("e2e-x7.onExit", "Pod", "", "Succeeded", "").
+				end("Failed", "Stopped with strategy 'Stop'")
+			s.expectEnd("aborted PA(A)P cancelled Stop@unit")
+		},
+		"reaches its deadline, and the step's message changes during the exit handler": func(s *story) {
+			w, pod := s.argoInItsTests()
+			w.node("unit", "", "", "Failed", "Step exceeded its deadline").save()
+			pod.exit("main", 143)
+			w.node("unit", "", "", "Failed", "main: Error (exit code 143)").node("e2e-x7.onExit", "Pod", "", "Succeeded", "").
+				end("Failed", "child 'unit' failed")
+			s.expectCause("deadline@unit")
+		},
 		"is pruned": func(s *story) {
 			w, pod := s.argoInItsTests()
 			w.terminate()

@@ -109,6 +109,23 @@ func (s nodeStatus) read() (nodes []node, note string) {
 	return nodes, note
 }
 
+// wasShutDown reports whether the controller ended the node because its Workflow was stopped or terminated.
+func (n node) wasShutDown() bool { return strings.Contains(n.Message, "with strategy") }
+
+// keepWhyStopped gives each node that the controller stopped its earlier message again. If the Workflow goes on, as for
+// an exit handler, the controller replaces that message with the exit code that its own signal caused.
+func keepWhyStopped(nodes, earlier []node) {
+	for _, was := range earlier {
+		if !was.failed() || !was.wasShutDown() && causeOf(was.Message) != engine.Deadline {
+			continue
+		}
+		same := func(n node) bool { return n.ID == was.ID && n.Started.Equal(was.Started) && n.failed() }
+		if at := slices.IndexFunc(nodes, same); at >= 0 {
+			nodes[at].Message = was.Message
+		}
+	}
+}
+
 // Unpack decodes the JSON in a large Workflow's status.compressedNodes.
 func Unpack(encoded string, into any) error {
 	packed, err := base64.StdEncoding.DecodeString(encoded)
@@ -197,7 +214,7 @@ func (n node) failedStatus(pod *engine.Pod) v1.StepStatus {
 	switch {
 	case cause == engine.Deadline:
 		return engine.TimedOut
-	case cause == engine.Deleted, cause == engine.Evicted, strings.Contains(n.Message, "with strategy"):
+	case cause == engine.Deleted, cause == engine.Evicted, n.wasShutDown():
 		return engine.Aborted
 	default:
 		return engine.Failed

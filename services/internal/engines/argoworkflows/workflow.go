@@ -99,6 +99,7 @@ func (r *run) Update(in *observe.Input) error {
 		return err
 	}
 	label := func(name string) string { return in.Meta.Labels["workflows.argoproj.io/"+name] }
+	earlier := r.nodes
 	*r = run{
 		summary:   o.Status.summary,
 		name:      in.Meta.Name,
@@ -110,6 +111,7 @@ func (r *run) Update(in *observe.Input) error {
 	}
 	r.Message = engine.WithoutOutput(r.Message)
 	r.nodes, r.note = o.Status.read()
+	keepWhyStopped(r.nodes, earlier)
 	return nil
 }
 
