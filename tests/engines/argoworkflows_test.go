@@ -85,8 +85,12 @@ func TestArgoWorkflows(t *testing.T) {
 			summary: timedOut, finding: deadline,
 		},
 		{
-			name: "run-timeout", manifest: workflow{test: hold, onSpec: "activeDeadlineSeconds: 60"}.run(),
+			name: "run-timeout", manifest: workflow{test: hold, onSpec: "activeDeadlineSeconds: 120"}.run(),
 			summary: timedOut, finding: deadline,
+		},
+		{
+			name: "exit-handler", manifest: workflow{test: hold, onSpec: "activeDeadlineSeconds: 120\n  onExit: quick"}.run(),
+			summary: timedOut + ", ci-1.onExit passed", finding: deadline,
 		},
 		{
 			name: "retry", manifest: workflow{test: passesOnRetry, onStep: retryOnce}.run(),

@@ -85,11 +85,11 @@ func TestTekton(t *testing.T) {
 			summary: "failed (deadline in test): " + testTimedOut, finding: deadline,
 		},
 		{
-			name: "task-timeout", manifest: pipeline{test: hold, onTask: "timeout: 45s"}.run(),
+			name: "task-timeout", manifest: pipeline{test: hold, onTask: "timeout: 2m"}.run(),
 			summary: "failed (deadline in test): " + testTimedOut, finding: deadline,
 		},
 		{
-			name: "run-timeout", manifest: pipeline{test: hold, onRun: "timeouts: {pipeline: 45s}"}.run(),
+			name: "run-timeout", manifest: pipeline{test: hold, onRun: "timeouts: {pipeline: 2m}"}.run(),
 			summary: "failed (deadline in test): " + testTimedOut, finding: deadline,
 		},
 		{name: "retry", manifest: pipeline{test: passesOnRetry, onTask: "retries: 1"}.run(), summary: pipelinePassed},
