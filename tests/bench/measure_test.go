@@ -42,10 +42,15 @@ func procValue(path, key string) string {
 
 func processor() string { return procValue("/proc/cpuinfo", "model name") }
 
-// memory sums one of /proc's figures: VmRSS is resident now, and VmHWM at the peak.
+// memory sums one of /proc's figures: VmRSS is resident now, and VmHWM at the peak. Pss is VmRSS with each page divided
+// among the processes that share it.
 func memory(t *testing.T, key string, processes ...*cluster.Process) (sum size) {
+	file := "status"
+	if key == "Pss" {
+		file = "smaps_rollup"
+	}
 	for _, p := range processes {
-		kib, err := strconv.Atoi(strings.TrimSuffix(procValue(fmt.Sprintf("/proc/%d/status", p.Pid()), key), " kB"))
+		kib, err := strconv.Atoi(strings.TrimSuffix(procValue(fmt.Sprintf("/proc/%d/%s", p.Pid(), file), key), " kB"))
 		require.NoError(t, err)
 		sum += size(kib << 10)
 	}

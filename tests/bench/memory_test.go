@@ -57,6 +57,9 @@ func TestMemory(t *testing.T) {
 	report(t, fmt.Sprintf("memory of all services with %d Applications", applications),
 		describe(ours...), describe(released...)+", release "+stack.LastRelease,
 		"the release's, and "+size(releasedMemory).String(), resident <= min(memory(t, "VmRSS", released...), releasedMemory))
+	shared, releasedShared := memory(t, "Pss", ours...), memory(t, "Pss", released...)
+	report(t, "  with the binary counted once", shared.String(), releasedShared.String(), "the release's",
+		shared <= releasedShared)
 	for i, name := range []string{"watcher", "analyzer", "notifier"} {
 		note(t, "  "+name, describe(ours[i]), describe(released[i]), "")
 	}

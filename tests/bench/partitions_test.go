@@ -38,8 +38,8 @@ func TestPartitions(t *testing.T) {
 		r.store(messages)
 		took, analyzers := r.analyze(n, partitions...)
 		rates[n] = float64(len(messages)) / took.Seconds()
-		// The marker's result is seen as soon as it is sent. The findings around it are sure to be stored only once the
-		// analyzer has stopped.
+		// The marker's result is seen as soon as it is sent, while NATS may still be storing the findings before it. They are
+		// sure to be stored only once the analyzer has stopped.
 		early := r.streamState(event.FindingsStream).Msgs
 		for _, p := range analyzers {
 			assert.Contains(t, p.Log(), "analyzing", "each analyzer takes a share")
