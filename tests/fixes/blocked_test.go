@@ -1,6 +1,8 @@
 package fixes
 
 import (
+	"errors"
+
 	"github.com/stretchr/testify/assert"
 
 	"github.com/syncsleuth/syncsleuth/tests/cluster"
@@ -45,7 +47,16 @@ var deployBlocked = []scenario{
 			"[{name: main, image: migrate, envFrom: [{configMapRef: {name: database}}]}]}}}")
 		i.commit(settings("waiting"), file("hook", needy))
 		i.WaitFor(cluster.Jobs, "migrate", "status.active", "1")
-		i.shell(0, "argocd app terminate-op "+i.app.Name)
+		// The controller can overwrite a request that comes while it works on the operation.
+		i.eventually(func() error {
+			switch cluster.Field(i.app.Get(), "status.operationState.phase") {
+			case "Failed":
+				return nil
+			case "Running":
+				i.shell(0, "argocd app terminate-op "+i.app.Name)
+			}
+			return errors.New("the operation has not ended")
+		})
 		i.found()
 		i.run("--show-operation", "terminated")
 		i.apply(cluster.ConfigMap("database", "1"))

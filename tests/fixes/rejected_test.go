@@ -45,10 +45,9 @@ var rejectedSyncs = []scenario{
 		i.deployHealthy(cluster.Manual, file("object", job("seed")))
 		changed := job("seed", "log changed")
 		i.rejected(changed)
-		before := i.uid(cluster.Jobs, "seed")
 		i.corrected(i.withAdvisedAnnotations(changed))
-		if i.uid(cluster.Jobs, "seed") == before {
-			i.shell(0, i.printed("argocd app sync")[0]+" "+i.advised(`sync with (--prune), and then once more`))
+		if len(i.List(cluster.Jobs, "")) == 0 {
+			i.advised(`if no new Job appears, (sync once more)`)
 			i.run("argocd app sync")
 		}
 		assert.Contains(i.t, cluster.Field(i.Get(cluster.Jobs, "seed"), "spec.template"), "log changed")

@@ -257,7 +257,7 @@ func replacement(p problem) explanation {
 		return newExplanation("", "Or make the Job a hook, which each sync creates anew. Annotate it with "+
 			"argocd.argoproj.io/hook: Sync and argocd.argoproj.io/hook-delete-policy: BeforeHookCreation.",
 		).withSideEffect("A hook runs in every full sync, and the sync waits for it and fails with it. The first sync may " +
-			"take the old Job for the hook's run: if no new Job appears, sync with --prune, and then once more.")
+			"take the old Job for the hook's run: if no new Job appears, sync once more.")
 	case "apps/Deployment", "apps/DaemonSet", "apps/ReplicaSet":
 		return newExplanation("",
 			"Or give it a new name. The new one starts beside the old one, which a sync with prune removes.").
