@@ -37,8 +37,8 @@ func (n *notifier) listenForClicks(ctx context.Context) {
 	}
 }
 
-// socketOf returns the zero Socket if there are no buttons. A notifier in shadow mode must not connect, or it would take
-// clicks from the one that sends.
+// socketOf returns the zero Socket if there are no buttons. A notifier in shadow mode must not connect, or it would
+// take clicks from the one that sends.
 func socketOf(settings config.Notifier) (socket slack.Socket, usable bool) {
 	receivers, err := receiver.New(settings, send.Env{Terminal: io.Discard})
 	if err == nil && receivers.Bot != nil && !receivers.Shadow {

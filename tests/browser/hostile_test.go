@@ -23,7 +23,9 @@ func (in *installation) hostileText(t *testing.T) {
 	job := &v1.ObjectRef{Cluster: "prod", Kind: "Job", Namespace: "tests", Name: text}
 	in.publish(t, event.ApplicationObserved, &v1.Application{
 		Object: &v1.Object{
-			Ref:             &v1.ObjectRef{Cluster: "prod", Kind: "Application", Namespace: "argocd", Name: text, Uid: "hostile"},
+			Ref: &v1.ObjectRef{
+				Cluster: "prod", Kind: "Application", Namespace: "argocd", Name: text, Uid: "hostile",
+			},
 			ResourceVersion: 1, CreatedAt: now,
 		},
 		Project: text, Health: text, SyncStatus: text, Revisions: []string{text}, Images: []string{text},

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
 	// The container image has no time zone database.
 	_ "time/tzdata"
 )

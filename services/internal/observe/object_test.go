@@ -86,7 +86,8 @@ func TestAnAnnotationPicksChannelsButNeverAURL(t *testing.T) {
 		notifications.argoproj.io/subscribe.on-deployed.email: other,
 		notifications.argoproj.io/subscribe.teams: shop,
 		notifications.argoproj.io/subscribe.on-deployed.teams-workflows: "shop; https://example.com/?sig=1",
-		notifications.argoproj.io/subscribe.on-failed.pagerdutyv2: "pager;0f1e2d3c4b5a69788796a5b4c3d2e1f0"}`).GetSubscriptions() {
+		notifications.argoproj.io/subscribe.on-failed.pagerdutyv2: "pager;0f1e2d3c4b5a69788796a5b4c3d2e1f0"}`,
+	).GetSubscriptions() {
 		got = append(got, fmt.Sprintf("%s/%s/%s %t", s.GetChannel(), s.GetService(), s.GetRecipient(), s.GetBorrowed()))
 	}
 	assert.Equal(t, []string{"shop// false", "ops// true", "/pagerduty/pager true", "/teams/shop true"}, got)

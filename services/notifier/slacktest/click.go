@@ -42,8 +42,8 @@ type Click struct {
 	ActionTS string
 }
 
-// Click clicks the button or the menu option with a label, such as "Acknowledge" or "Silence for 1 hour", on the message
-// with a timestamp. It returns nil once the app has acknowledged the click.
+// Click clicks the button or the menu option with a label, such as "Acknowledge" or "Silence for 1 hour", on the
+// message with a timestamp. It returns nil once the app has acknowledged the click.
 func (s *Server) Click(channelName, ts, user, label string) error {
 	click, err := s.NewClick(channelName, ts, user, label)
 	if err != nil {

@@ -214,7 +214,7 @@ func (n NATS) EndSilence(ctx context.Context, id string) error {
 
 // Deliveries reads the notifier's own state, which is there even if no notifier has run since an upgrade.
 func (n NATS) Deliveries(ctx context.Context, selection deliverylog.Selection) ([]consoleapi.Delivery, error) {
-	list, err := notifier.Deliveries(ctx, n.Bus, notifier.Selection(selection))
+	list, err := notifier.Deliveries(ctx, n.Bus, selection)
 	if err != nil {
 		return nil, err
 	}
@@ -229,7 +229,7 @@ func (n NATS) Deliveries(ctx context.Context, selection deliverylog.Selection) (
 	return consoleapi.Each(list, func(d notifier.Delivery) consoleapi.Delivery {
 		e := logged[deliverylog.Entry{Finding: d.Finding, Destination: d.Destination}.Key()]
 		return consoleapi.Delivery{
-			Finding: d.Finding, Partition: d.Partition, Destination: d.Destination, State: deliverylog.State(d.State),
+			Finding: d.Finding, Partition: d.Partition, Destination: d.Destination, State: d.State,
 			Severity: d.Severity, Summary: d.Summary, Updated: d.Updated, Attempts: d.Attempts, Error: d.Error,
 			FailingSince: d.FailingSince, Silence: d.Silence, ResentBy: e.ResentBy, ResentAt: e.ResentAt,
 		}
@@ -237,7 +237,7 @@ func (n NATS) Deliveries(ctx context.Context, selection deliverylog.Selection) (
 }
 
 func (n NATS) Resend(ctx context.Context, selection deliverylog.Selection) (int, error) {
-	list, err := notifier.Deliveries(ctx, n.Bus, notifier.Selection(selection))
+	list, err := notifier.Deliveries(ctx, n.Bus, selection)
 	if err != nil {
 		return 0, err
 	}

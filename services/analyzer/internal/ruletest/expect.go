@@ -68,7 +68,7 @@ func (s *Story) replay(restart bool) []event.Event {
 	return findings
 }
 
-// restart finishes a checkpoint that was begun before the last events, and loads it. It must lack none of their changes.
+// restart finishes a checkpoint that was begun before the last events, and loads it. It must have all their changes.
 func (s *Story) restart(engine *ruleengine.Engine, checkpoint *ruleengine.Checkpoint) *ruleengine.Engine {
 	saved, err := checkpoint.Finish()
 	require.NoError(s.t, err)

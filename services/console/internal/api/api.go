@@ -55,10 +55,13 @@ func New(opts Options) http.Handler {
 // mcpHandler keeps no session: each request gets a server of its own, for its own viewer. It offers no scan, which
 // would read a cluster with the console's rights and not the viewer's.
 func mcpHandler(s *service, version string) http.Handler {
-	open := func(context.Context) (mcptools.Source, error) { return consoleapi.NewClient(s), nil }
+	options := mcptools.Options{
+		Version: version,
+		Open:    func(context.Context) (mcptools.Source, error) { return consoleapi.NewClient(s), nil },
+	}
 	return mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
 		viewer := auth.FromContext(r.Context())
-		server := mcptools.NewServer(mcptools.Options{Version: version, Open: open})
+		server := mcptools.NewServer(options)
 		server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 			return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 				return next(auth.WithViewer(ctx, viewer), method, request)

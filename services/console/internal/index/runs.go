@@ -120,9 +120,11 @@ func (r reader) Logs(ctx context.Context, request query.LogRequest) (query.Logs,
 		if errors.Is(err, bus.ErrIdle) {
 			wait = 0
 			continue
-		} else if err != nil && (isStored || ctx.Err() != nil) {
+		}
+		if err != nil && (isStored || ctx.Err() != nil) {
 			return logs, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", query.ErrUnavailable, err))
-		} else if err != nil {
+		}
+		if err != nil {
 			break
 		}
 		logs.Next, size = msg.Sequence, size+len(msg.Data())

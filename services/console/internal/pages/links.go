@@ -46,7 +46,8 @@ func commitOf(known []commits.Commit, repoURL, revision string) commits.Commit {
 	if key == "" {
 		return commits.Commit{RepoURL: repoURL, Revision: revision}
 	}
-	if i := slices.IndexFunc(known, func(c commits.Commit) bool { return commits.Key(c.RepoURL, c.Revision) == key }); i >= 0 {
+	hasKey := func(c commits.Commit) bool { return commits.Key(c.RepoURL, c.Revision) == key }
+	if i := slices.IndexFunc(known, hasKey); i >= 0 {
 		return known[i]
 	}
 	c := commits.Commit{RepoURL: repoURL, Revision: revision}

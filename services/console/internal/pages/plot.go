@@ -24,7 +24,7 @@ type bar struct {
 	Values []float64
 }
 
-// The plot's bars stand on a line at plotHeight, in pixels. Horizontal positions are percentages, so it fills any width.
+// The plot's bars stand on a line at plotHeight, in pixels. Horizontal positions are percentages, to fill any width.
 const plotHeight = 150
 
 // grid returns the values of the grid lines, from zero to one that no bar exceeds.

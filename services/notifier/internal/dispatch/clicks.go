@@ -101,7 +101,8 @@ func (d *dispatcher) serveClicks(ctx context.Context, clicks []waitingClick) (wa
 // clicked returns the open findings of a message, up to the one that the button names. Later ones were added after the
 // person saw it. If the message does not have that finding, there are none.
 func (d *dispatcher) clicked(posted notify.Posted, finding string) (open []*delivery.Delivery) {
-	last := slices.IndexFunc(posted.Keys, func(key string) bool { return strings.HasSuffix(key, "."+event.Token(finding)) })
+	suffix := "." + event.Token(finding)
+	last := slices.IndexFunc(posted.Keys, func(key string) bool { return strings.HasSuffix(key, suffix) })
 	for _, key := range posted.Keys[:last+1] {
 		if found := d.pipeline(posted.Destination).Queue.Copy(key); found != nil && !send.Resolved(found.Finding()) {
 			open = append(open, found)

@@ -128,14 +128,14 @@ func run(ctx context.Context, opts Options, s settings) (err error) {
 
 	group, running := errgroup.WithContext(ctx)
 	// A backlog is read to its end first, so that only the last state of each deploy is written.
-	start := func() error {
+	start := func() error { //nolint:unparam // Bus.Scan takes this signature.
 		for _, h := range r.hosts {
 			group.Go(func() error { return r.work(running, h) })
 		}
 		group.Go(func() error { return r.collectGarbage(running) })
 		return nil
 	}
-	followFindings := func() error {
+	followFindings := func() error { //nolint:unparam // Bus.Scan takes this signature.
 		group.Go(func() error { return r.follow(running, event.FindingsStream, start) })
 		return nil
 	}

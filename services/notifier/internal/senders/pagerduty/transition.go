@@ -67,8 +67,8 @@ func transition(from state, m send.Message) []action {
 	return []action{trigger}
 }
 
-// hasNews reports whether an open alert is worth another trigger. That adds to the alert's log, and opens a new alert if
-// a person has resolved it in PagerDuty, so a mere repeat of the problem is not.
+// hasNews reports whether an open alert is worth another trigger. That adds to the alert's log, and opens a new alert
+// if a person has resolved it in PagerDuty, so a mere repeat of the problem is not.
 func hasNews(m send.Message) bool {
 	if d := m.Digest; d != nil {
 		now := d.Totals()

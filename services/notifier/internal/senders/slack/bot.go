@@ -45,8 +45,8 @@ func (b *Bot) HasAppToken() bool { return b.socket != Socket{} }
 // Socket returns the way to the bot's clicks. It is zero without an app token.
 func (b *Bot) Socket() Socket { return b.socket }
 
-// ShowButtons gives messages buttons, if there is an app token. Call it before the first message, and only if a notifier
-// will go on running to take the clicks.
+// ShowButtons gives messages buttons, if there is an app token. Call it before the first message, and only if a
+// notifier will go on running to take the clicks.
 func (b *Bot) ShowButtons() { b.buttons = b.HasAppToken() }
 
 // CheckAppToken tries the app token. It takes no click.
