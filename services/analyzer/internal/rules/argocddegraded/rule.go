@@ -167,6 +167,12 @@ func checkSet(c *rule.Context) {
 				Outage: outage.OfSet(c.State, c.Subject, condition.GetMessage()),
 				Since:  rule.When(condition.GetSince(), set.Last), Event: set.Last, Message: condition.GetMessage(),
 			}
+			// As it recovers, an ApplicationSet gets its Applications before it loses the error. They would give the same
+			// outage another name.
+			known := rule.Recall[subjectError](c, c.Subject)
+			if known != nil && known.Limit > 0 && known.Message == current.Message {
+				current.Outage = known.Outage
+			}
 		}
 	}
 	recordError(c, current, max(degradedFor.Get(c), time.Second))

@@ -50,6 +50,21 @@ func TestOutages(t *testing.T) {
 			"12m0s updated " + repository + "warning proven x3",
 			"1h1m15s resolved " + repository + "fixed",
 		}, WantText: []string{"the repository server git.example.com"}},
+		{Name: "a generator's first Application arrives before its error is cleared", Story: func(s *Story) {
+			set := s.ApplicationSet("tenants")
+			set.Fails("error retrieving Git files: dial tcp 192.0.2.1:22: i/o timeout")
+			s.At("1h")
+			set.Generates(1)
+			set.Fails("error retrieving Git files: dial tcp 192.0.2.1:22: i/o timeout")
+			s.At("1h0m1s")
+			set.Succeeds()
+			s.RunUntil("2h")
+		}, Want: []string{
+			"1m0s opened applicationset-stalled/generator-error warning proven",
+			"10m0s opened " + repository + "warning proven",
+			"10m0s resolved applicationset-stalled/generator-error superseded",
+			"1h1m1s resolved " + repository + "fixed",
+		}},
 		{Name: "a cluster, which takes over a failure", Story: func(s *Story) {
 			app := s.App("shop", DeployingTo("far"))
 			s.Sync(app, Manual).End("Error")
