@@ -101,7 +101,10 @@ func (b *tab) check(name string) {
 func (b *tab) onAPhone(also ...func()) {
 	b.t.Helper()
 	b.do(chromedp.EmulateViewport(360, 740))
-	assert.LessOrEqual(b.t, evaluate[int](b, "document.documentElement.scrollWidth"), 360, b.address())
+	assert.LessOrEqual(b.t, evaluate[int](b, "document.documentElement.scrollWidth"), 360, "%.60s: %s", b.address(),
+		evaluate[[]string](b, `[...document.querySelectorAll('main *')].filter((node) =>
+			node.getBoundingClientRect().right > 360 && node.parentNode.getBoundingClientRect().right <= 360)
+			.map((node) => node.outerHTML.slice(0, 80))`))
 	assert.Empty(b.t, evaluate[[]string](b, `[...document.querySelectorAll('.table:not(.figures > *), pre')]
 		.filter((node) => node.scrollWidth > node.clientWidth + 1).map((node) => node.ariaLabel)`), b.address())
 	for _, fn := range also {

@@ -98,6 +98,9 @@ func (v *view) describe(err error) (code int, title, text string) {
 		return http.StatusServiceUnavailable, "NATS does not answer",
 			"The console needs NATS for this, and has had no answer. Try again in a moment."
 	}
-	slog.ErrorContext(v.ctx, "cannot serve a page", "path", v.r.URL.Path, "error", err)
+	// A request is canceled when its reader goes to another page.
+	if !errors.Is(err, context.Canceled) {
+		slog.ErrorContext(v.ctx, "cannot serve a page", "path", v.r.URL.Path, "error", err)
+	}
 	return http.StatusInternalServerError, "Something went wrong", "The console's log says what. Try again in a moment."
 }
