@@ -44,10 +44,12 @@ func TestTimeToCause(t *testing.T) {
 	r := newTestEnv(t)
 	defer r.stop(r.services(c.Admin.Kubeconfig, ours.URL)...)
 
-	const crashes = `command: [stand-in], args: [work 1s, exit 1], `
+	// Without minReadySeconds, the second before the crash would complete the rollout, and it would never be Degraded.
+	crashing := strings.NewReplacer("image:", "command: [stand-in], args: [work 1s, exit 1], image:",
+		"replicas: 1", "replicas: 1\n  minReadySeconds: 10")
 	broken := map[string]string{
 		"image-pull": cluster.Deployment("api", kubelet.MissingTag),
-		"crash-loop": strings.Replace(cluster.Deployment("api", "2.7"), "image:", crashes+"image:", 1),
+		"crash-loop": crashing.Replace(cluster.Deployment("api", "2.7")),
 	}
 	causes := []string{"image-pull", "crash-loop"}
 	for _, cause := range causes {
@@ -58,8 +60,10 @@ func TestTimeToCause(t *testing.T) {
 		theirs.expect(cause, time.Now())
 		app.Commit(cluster.Files{"app/api.yaml": broken[cause]})
 	}
-	require.Eventually(t, func() bool { return len(theirs.missing()) == 0 }, progressDeadline+3*time.Minute, time.Second)
-	require.Empty(t, ours.missing())
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		assert.Empty(t, ours.missing(), "syncsleuth")
+		assert.Empty(t, theirs.missing(), "Argo CD Notifications")
+	}, progressDeadline+2*time.Minute, time.Second)
 	for _, cause := range causes {
 		our, their := ours.delay(cause), theirs.delay(cause)
 		report(t, "from the commit to a message: "+cause,
