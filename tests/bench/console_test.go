@@ -122,15 +122,34 @@ type comparison struct {
 	small, large []time.Duration
 	bytes        [2]int
 	cpu          [2]time.Duration
+	// short counts the answers whose list ends on its first page at a tenth, and goes on at full size.
+	short int
 }
 
 func (c comparison) ratio() float64 {
 	return percentile(c.large, 50).Seconds() / percentile(c.small, 50).Seconds()
 }
 
+func (c comparison) growth() string {
+	return fmt.Sprintf("%.2f times, for %.1f times the bytes", c.ratio(), float64(c.bytes[1])/float64(c.bytes[0]))
+}
+
 func (c comparison) p99() time.Duration { return percentile(c.large, 99) }
 
 func (c comparison) String() string { return c.name + " as " + c.viewer }
+
+// remark is for a question whose answers cannot be of one size.
+func (c comparison) remark() string {
+	if c.short == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; at a tenth the list has only one page in %d of %d answers", c.short, len(c.small))
+}
+
+func hasNextPage(answer string) bool {
+	return strings.Contains(answer, `rel="next"`) || strings.Contains(answer, `"nextPageToken"`) ||
+		strings.Contains(answer, "These are the worst ")
+}
 
 // compare asks the two in turn, so that whatever else slows the machine slows both.
 func compare(small, large *replica, q question, viewer string) comparison {
@@ -140,10 +159,13 @@ func compare(small, large *replica, q question, viewer string) comparison {
 	}
 	before := used()
 	for n, began := 0, time.Now(); n < samples && (n < 5 || time.Since(began) < questionBudget); n++ {
-		answer, took := small.ask(q, viewer, n)
-		c.small, c.bytes[0] = append(c.small, took), c.bytes[0]+len(answer)
-		answer, took = large.ask(q, viewer, n)
-		c.large, c.bytes[1] = append(c.large, took), c.bytes[1]+len(answer)
+		less, took := small.ask(q, viewer, n)
+		c.small, c.bytes[0] = append(c.small, took), c.bytes[0]+len(less)
+		more, took := large.ask(q, viewer, n)
+		c.large, c.bytes[1] = append(c.large, took), c.bytes[1]+len(more)
+		if hasNextPage(more) && !hasNextPage(less) {
+			c.short++
+		}
 	}
 	for i, after := range used() {
 		c.cpu[i] = (after - before[i]) / time.Duration(len(c.large))
@@ -186,35 +208,37 @@ func TestConsole(t *testing.T) {
 
 	measureQuestions(t, small, large)
 	noteMemory("peak resident memory under those requests", "VmHWM", large)
-	time.Sleep(settleTime)
+	resting := time.Now()
+	other := h.startConsole("replica")
+	time.Sleep(settleTime - time.Since(resting))
 	noteMemory("resident memory at rest", "VmRSS", large)
 	noteMemory("of that, not mapped from a file", "RssAnon", large)
-	compareReplicas(t, "one from its file and one from the streams", large, h.startConsole("replica"))
+	compareReplicas(t, "one from its file and one from the streams", large, other)
 }
 
 func measureQuestions(t *testing.T, small, large *replica) {
-	var steady, growing []comparison
+	const maxRatio, maxDelay = 1.5, 100 * time.Millisecond
+	var all []comparison
 	for _, viewer := range []string{"operator", "developer"} {
 		for _, q := range questions() {
 			c := compare(small, large, q, viewer)
-			t.Logf("%-62s %.2f times, for %.1f times the bytes: %s against %s; CPU %s against %s", c, c.ratio(),
-				float64(c.bytes[1])/float64(c.bytes[0]), formatDelays(c.large), formatDelays(c.small), c.cpu[1], c.cpu[0])
-			if q.grows {
-				growing = append(growing, c)
-			} else {
-				steady = append(steady, c)
-			}
+			t.Logf("%-62s %s: %s against %s; CPU %s against %s%s", c, c.growth(),
+				formatDelays(c.large), formatDelays(c.small), c.cpu[1], c.cpu[0], c.remark())
+			all = append(all, c)
 		}
 	}
-	const maxRatio, maxDelay = 1.5, 100 * time.Millisecond
-	for i, list := range [][]comparison{steady, growing} {
-		name := fmt.Sprintf("console: %d %s", len(list), []string{"pages and queries", "reports by Application"}[i])
-		worst := slices.MaxFunc(list, func(a, b comparison) int { return cmp.Compare(a.ratio(), b.ratio()) })
-		report(t, name+", worst median", fmt.Sprintf("%.2f times (%s)", worst.ratio(), worst), "a tenth of the data",
-			"1.5 times", worst.ratio() <= maxRatio)
-		worst = slices.MaxFunc(list, func(a, b comparison) int { return cmp.Compare(a.p99(), b.p99()) })
-		report(t, name+", worst p99", fmt.Sprintf("%s (%s)", formatDelays(worst.large), worst), formatDelays(worst.small),
-			"100 ms", worst.p99() < maxDelay)
+	name := fmt.Sprintf("console: %d pages and queries", len(all))
+	worst := slices.MaxFunc(all, func(a, b comparison) int { return cmp.Compare(a.p99(), b.p99()) })
+	report(t, name+", worst p99", fmt.Sprintf("%s (%s)", formatDelays(worst.large), worst), formatDelays(worst.small),
+		"100 ms", worst.p99() < maxDelay)
+	slices.SortFunc(all, func(a, b comparison) int { return cmp.Compare(b.ratio(), a.ratio()) })
+	// The worst has a row, and so has every other that misses the target.
+	for i, c := range all {
+		if i > 0 && c.ratio() <= maxRatio {
+			break
+		}
+		report(t, fmt.Sprintf("%s, worst median %d", name, i+1), fmt.Sprintf("%s (%s%s)", c.growth(), c, c.remark()),
+			"a tenth of the data", "1.5 times", c.ratio() <= maxRatio)
 	}
 }
 

@@ -12,8 +12,6 @@ type question struct {
 	name string
 	// request returns a path, and a body if it is one of the API.
 	request func(h *history, n int) (path, body string)
-	// grows says that the answer has a row for each Application, so that its time is judged by the row.
-	grows bool
 }
 
 func page(name string, path func(h *history, n int) string) question {
@@ -48,11 +46,9 @@ func (h *history) finding(n int, open bool) string {
 // questions get the number of an Application, which is one of the viewer's.
 func questions() []question {
 	byApplication := func(name string, filter func(n int) string) question {
-		q := call(name, "GetReport", func(h *history, n int) string {
+		return call(name, "GetReport", func(h *history, n int) string {
 			return `{"groupBy": "application", "filter": {` + filter(n) + h.lastMonth() + `}}`
 		})
-		q.grows = true
-		return q
 	}
 	return []question{
 		fixedPage("/"), fixedPage("/?state=resolved"), fixedPage("/?state=all&severity=critical&rule=sync-loop"),

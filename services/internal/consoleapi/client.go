@@ -124,9 +124,15 @@ func (c *Client) Deploys(ctx context.Context, filter query.DeployFilter, limit i
 
 // Report is query.NewReport.
 func (c *Client) Report(ctx context.Context, filter query.DeployFilter, by query.GroupBy) (*query.Report, error) {
-	request := &consolev1.GetReportRequest{Filter: encodeDeployFilter(filter), GroupBy: string(by)}
-	response, err := c.service.GetReport(ctx, request)
-	return decodeReport(response), plain(err)
+	var first *consolev1.GetReportResponse
+	rows, err := collect(0, func(size int32, token string) ([]*consolev1.ReportRow, string, error) {
+		response, err := c.service.GetReport(ctx, &consolev1.GetReportRequest{
+			Filter: encodeDeployFilter(filter), GroupBy: string(by), PageSize: size, PageToken: token,
+		})
+		first = cmp.Or(first, response)
+		return response.GetRows(), response.GetNextPageToken(), err
+	})
+	return decodeReport(first, rows), err
 }
 
 // Runs returns the last event of each run, the most recently queued first. It does not filter by status.

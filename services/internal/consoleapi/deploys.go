@@ -24,9 +24,9 @@ func DecodeDeployFilter(f *consolev1.DeployFilter) query.DeployFilter {
 var DeployOutcomes = []string{"healthy", "failed", "overtaken", "in-progress"}
 
 // EncodeReport returns the answer to GetReport.
-func EncodeReport(r *query.Report) *consolev1.GetReportResponse {
+func EncodeReport(r *query.ReportPage) *consolev1.GetReportResponse {
 	return &consolev1.GetReportResponse{
-		Since: EncodeTime(r.Since), Until: EncodeTime(r.Until), Total: encodeFigures(r.Total),
+		Since: EncodeTime(r.Since), Until: EncodeTime(r.Until), Total: encodeFigures(r.Total), NextPageToken: r.Next,
 		Rows: Each(r.Rows, func(row query.ReportRow) *consolev1.ReportRow {
 			return &consolev1.ReportRow{
 				Project: row.Project, Application: row.Application, Namespace: row.Namespace,
@@ -36,10 +36,11 @@ func EncodeReport(r *query.Report) *consolev1.GetReportResponse {
 	}
 }
 
-func decodeReport(r *consolev1.GetReportResponse) *query.Report {
+// decodeReport takes the first page, and the rows of all.
+func decodeReport(r *consolev1.GetReportResponse, rows []*consolev1.ReportRow) *query.Report {
 	return &query.Report{
 		Since: DecodeTime(r.GetSince()), Until: DecodeTime(r.GetUntil()), Total: decodeFigures(r.GetTotal()),
-		Rows: Each(r.GetRows(), func(row *consolev1.ReportRow) query.ReportRow {
+		Rows: Each(rows, func(row *consolev1.ReportRow) query.ReportRow {
 			group := query.ReportGroup{
 				Project: row.GetProject(), Application: row.GetApplication(), Namespace: row.GetNamespace(),
 				Cluster: row.GetCluster(), Partition: row.GetPartition(),

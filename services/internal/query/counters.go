@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -17,20 +18,30 @@ func dayOf(t time.Time) dayNumber { return dayNumber(t.Unix() / secondsPerDay) }
 
 func (d dayNumber) start() time.Time { return time.Unix(int64(d)*secondsPerDay, 0).UTC() }
 
-// DeployCounters keeps running sums of deploys by project and day, from which a Reporter gets the same figures as from
-// the deploys themselves. It takes about 30 bytes for each deploy.
+// DeployCounters keeps running sums of deploys, which give the same figures as the deploys themselves. It takes about
+// 100 bytes for each deploy.
 type DeployCounters struct {
-	projects map[string]map[dayNumber]*daySums
+	// fleet has the sums of all projects together, which spares most of the work of a median over all.
+	fleet    sumsByDay
+	projects map[string]*projectSums
 	// incidents holds the failed deploys of each incident.
 	incidents map[uint64][]datedFailure
 }
+
+type projectSums struct {
+	days sumsByDay
+	// applications is in the order of a Report's rows.
+	applications []*applicationDeploys
+}
+
+type sumsByDay map[dayNumber]*daySums
 
 type datedFailure struct {
 	failed int64
 	day    dayNumber
 }
 
-// daySums describes the deploys of one project that started on one day.
+// daySums describes some deploys that started on one day.
 type daySums struct {
 	outcomes outcomes
 	// durations and recoveries are sorted. recoveries and unrecovered cover the incidents of this day alone.
@@ -59,17 +70,36 @@ type causeSum struct {
 
 // NewDeployCounters returns counters of no deploys.
 func NewDeployCounters() *DeployCounters {
-	return &DeployCounters{projects: map[string]map[dayNumber]*daySums{}, incidents: map[uint64][]datedFailure{}}
+	return &DeployCounters{fleet: sumsByDay{}, projects: map[string]*projectSums{}, incidents: map[uint64][]datedFailure{}}
 }
 
 // Change adds the last state of a deploy if sign is 1, and removes it if sign is -1.
 func (c *DeployCounters) Change(d *DeploySummary, sign int) {
-	project, day := d.Project, dayOf(d.Started)
-	days := c.projects[project]
-	if days == nil {
-		days = map[dayNumber]*daySums{}
-		c.projects[project] = days
+	project := c.projects[d.Project]
+	if project == nil {
+		project = &projectSums{days: sumsByDay{}}
+		c.projects[d.Project] = project
 	}
+	var before, after []datedFailure
+	if d.InIncident {
+		f := failureOf(d)
+		before = c.incidents[f.incident]
+		after = changeList(slices.Clone(before), datedFailure{f.failed, dayOf(d.Started)}, sign)
+		if c.incidents[f.incident] = after; len(after) == 0 {
+			delete(c.incidents, f.incident)
+		}
+	}
+	c.fleet.change(d, sign, before, after)
+	project.days.change(d, sign, before, after)
+	project.changeApplication(d, sign)
+	if len(project.days) == 0 {
+		delete(c.projects, d.Project)
+	}
+}
+
+// change takes the failures of the deploy's incident, if it is in one, as they were before and are after.
+func (days sumsByDay) change(d *DeploySummary, sign int, before, after []datedFailure) {
+	day := dayOf(d.Started)
 	sums := entry(days, day)
 	sums.outcomes.add(d.Outcome, sign)
 	other := otherDeploy{
@@ -82,24 +112,15 @@ func (c *DeployCounters) Change(d *DeploySummary, sign int) {
 		sums.changeCause(failedFor, sign)
 	}
 	if d.InIncident {
-		f := failureOf(d)
-		other.failure = f
-		failures := c.incidents[f.incident]
-		countIncident(days, f, failures, -1)
-		failures = changeList(failures, datedFailure{f.failed, day}, sign)
-		countIncident(days, f, failures, 1)
-		if c.incidents[f.incident] = failures; len(failures) == 0 {
-			delete(c.incidents, f.incident)
-		}
+		other.failure = failureOf(d)
+		countIncident(days, other.failure, before, -1)
+		countIncident(days, other.failure, after, 1)
 	}
 	if d.InIncident || !d.HasDuration {
 		sums.others = changeList(sums.others, other, sign)
 	}
 	if sums.outcomes == (outcomes{}) {
 		delete(days, day)
-	}
-	if len(days) == 0 {
-		delete(c.projects, project)
 	}
 }
 
@@ -123,7 +144,7 @@ func (s *daySums) changeCause(c cause, sign int) {
 }
 
 // countIncident adds to the sums, or removes from them, the incident of f as these failures make it up.
-func countIncident(days map[dayNumber]*daySums, f failure, failures []datedFailure, sign int) {
+func countIncident(days sumsByDay, f failure, failures []datedFailure, sign int) {
 	if len(failures) == 0 {
 		return
 	}
@@ -160,24 +181,48 @@ func changeList[T comparable](list []T, value T, sign int) []T {
 	return list
 }
 
-// AddCounted gives a Reporter by project the deploys of the selected projects that started in a period. That excludes
-// its end, which may be zero, and for Trends consists of whole days. The counters must not change until the Reporter
-// has ended.
-func (r *Reporter) AddCounted(c *DeployCounters, period Period, selected func(project string) bool) {
-	const whole = secondsPerDay * time.Second
-	for project, days := range c.projects {
-		if !selected(project) {
-			continue
+// AddCounted gives a Reporter a selection of whole projects. For Trends its period must consist of whole days. The
+// counters must not change until the Reporter has ended.
+func (r *Reporter) AddCounted(c *DeployCounters, s DeploySelection) {
+	if s.Access.All() && s.Filter.Project == "" {
+		r.addDays(c.fleet, s.Filter)
+		return
+	}
+	for project, sums := range c.projects {
+		if s.hasProject(project) {
+			r.addDays(sums.days, s.Filter)
 		}
+	}
+}
+
+// Projects returns, in order, the whole projects that an Access sees and that have any deploy.
+func (c *DeployCounters) Projects(access Access) (projects []string) {
+	for project := range c.projects {
+		if access.SeesProject(project) {
+			projects = append(projects, project)
+		}
+	}
+	slices.Sort(projects)
+	return projects
+}
+
+// within yields the sums of each day, or part of one, in a filter's period.
+func (days sumsByDay) within(filter DeployFilter) iter.Seq2[dayNumber, *daySums] {
+	const whole = secondsPerDay * time.Second
+	return func(yield func(dayNumber, *daySums) bool) {
 		for day, sums := range days {
-			from, until := period.Start.Sub(day.start()), whole
-			if !period.End.IsZero() {
-				until = period.End.Sub(day.start())
+			from, until := filter.Since.Sub(day.start()), whole
+			if !filter.Until.IsZero() {
+				until = filter.Until.Sub(day.start())
 			}
-			if from <= 0 && until >= whole {
-				r.addDay(project, day, sums)
-			} else if from < whole && until > 0 {
-				r.addDay(project, day, sums.part(from, until))
+			if from >= whole || until <= 0 {
+				continue
+			}
+			if from > 0 || until < whole {
+				sums = sums.part(from, until)
+			}
+			if !yield(day, sums) {
+				return
 			}
 		}
 	}
@@ -206,25 +251,28 @@ func (s *daySums) part(from, until time.Duration) *daySums {
 	return part
 }
 
-func (r *Reporter) addDay(project string, day dayNumber, sums *daySums) {
-	if sums.outcomes == (outcomes{}) {
-		return
-	}
-	r.each(ReportGroup{Project: project}, day, func(t *tally) {
-		for outcome, count := range sums.outcomes {
-			t.outcomes[outcome] += count
+func (r *Reporter) addDays(days sumsByDay, filter DeployFilter) {
+	for day, sums := range days.within(filter) {
+		r.total.addSums(sums)
+		if r.days == nil {
+			continue
 		}
-		t.durations.addSorted(sums.durations)
-		t.recoveries.addSorted(sums.recoveries)
-		t.unrecovered += sums.unrecovered
-		for _, f := range sums.spanning {
-			t.addFailure(f)
-		}
-	})
-	for _, sum := range sums.causes {
-		if r.causes != nil {
+		entry(r.days, day).addSums(sums)
+		for _, sum := range sums.causes {
 			r.causes[sum.cause] += sum.count
 		}
+	}
+}
+
+func (t *tally) addSums(sums *daySums) {
+	for outcome, count := range sums.outcomes {
+		t.outcomes[outcome] += count
+	}
+	t.durations.addSorted(sums.durations)
+	t.recoveries.addSorted(sums.recoveries)
+	t.unrecovered += sums.unrecovered
+	for _, f := range sums.spanning {
+		t.addFailure(f)
 	}
 }
 

@@ -40,8 +40,8 @@ type Reader interface {
 
 	// Trends gives the figures of whole days.
 	Trends(ctx context.Context, filter TrendFilter) (*Trends, error)
-	// Report is NewReport.
-	Report(ctx context.Context, filter DeployFilter, by GroupBy) (*Report, error)
+	// Report gives a page of NewReport. Every page has the period of the first.
+	Report(ctx context.Context, filter DeployFilter, by GroupBy, page PageRequest) (*ReportPage, error)
 
 	// Silences lists the silences in force whose matchers the Access covers, oldest first.
 	Silences(ctx context.Context) (silence.Set, error)

@@ -3,6 +3,8 @@ package query
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,6 +29,16 @@ type Report struct {
 	// Rows are sorted by their group.
 	Rows  []ReportRow `json:"rows"`
 	Total Figures     `json:"total"`
+}
+
+// days is the length of the period, as Figures.PerDay counts it.
+func (r *Report) days() float64 { return max(1, r.Until.Sub(r.Since).Hours()/24) }
+
+// ReportPage is a Report with some of its rows. Only the first page has the Total.
+type ReportPage struct {
+	Report
+	// Next is empty on the last page.
+	Next string `json:"next,omitempty"`
 }
 
 // ReportRow holds the figures of one project or Application.
@@ -76,11 +88,17 @@ func NewReport(ctx context.Context, b *bus.Bus, filter DeployFilter, by GroupBy)
 	if err != nil {
 		return nil, err
 	}
-	reporter := NewReporter(by)
+	reporter, groups := &Reporter{}, map[ReportGroup]*tally{}
 	for _, e := range events {
-		reporter.Add(new(SummarizeDeploy(e)))
+		d := new(SummarizeDeploy(e))
+		reporter.Add(d)
+		entry(groups, groupOf(d, by)).add(d)
 	}
-	return reporter.Report(filter, StoredPeriod(stream, time.Now())), nil
+	report := reporter.Report(filter, StoredPeriod(stream, time.Now()))
+	for _, group := range slices.SortedFunc(maps.Keys(groups), compareGroups) {
+		report.Rows = append(report.Rows, ReportRow{group, groups[group].figures(report.days())})
+	}
+	return report, nil
 }
 
 // StoredPeriod returns the time that a stream covers. It leaves out the days before syncsleuth was installed, and those

@@ -3,7 +3,6 @@ package query
 import (
 	"cmp"
 	"hash/maphash"
-	"maps"
 	"slices"
 	"time"
 
@@ -99,42 +98,31 @@ func (t *tally) figures(days float64) Figures {
 	return f
 }
 
-// Reporter makes a Report or Trends of the deploys that it is given.
+// Reporter makes a Report or Trends, apart from the rows, of the deploys that it is given. The zero value is one for a
+// Report.
 type Reporter struct {
-	by     GroupBy
-	total  tally
-	groups map[ReportGroup]*tally
+	total tally
 	// days and causes are nil unless trends are wanted.
 	days   map[dayNumber]*tally
 	causes map[cause]int
 	oldest time.Time
 }
 
-// NewReporter returns a Reporter for a Report.
-func NewReporter(by GroupBy) *Reporter { return &Reporter{by: by, groups: map[ReportGroup]*tally{}} }
-
 // NewTrendReporter returns a Reporter for Trends.
 func NewTrendReporter() *Reporter {
-	r := NewReporter(ByProject)
-	r.days, r.causes = map[dayNumber]*tally{}, map[cause]int{}
-	return r
+	return &Reporter{days: map[dayNumber]*tally{}, causes: map[cause]int{}}
 }
 
 // Add takes the last state of a deploy.
 func (r *Reporter) Add(d *DeploySummary) {
 	r.oldest = earliest(r.oldest, d.Started)
-	r.each(groupOf(d, r.by), dayOf(d.Started), func(t *tally) { t.add(d) })
-	if c, failed := causeOf(d); failed && r.causes != nil {
-		r.causes[c]++
+	r.total.add(d)
+	if r.days == nil {
+		return
 	}
-}
-
-// each calls fn with the tallies to which a deploy of a group and a day belongs.
-func (r *Reporter) each(group ReportGroup, day dayNumber, fn func(*tally)) {
-	fn(&r.total)
-	fn(entry(r.groups, group))
-	if r.days != nil {
-		fn(entry(r.days, day))
+	entry(r.days, dayOf(d.Started)).add(d)
+	if c, failed := causeOf(d); failed {
+		r.causes[c]++
 	}
 }
 
@@ -153,11 +141,7 @@ func (r *Reporter) Report(filter DeployFilter, stored Period) *Report {
 	// The analyzer may have read activity that is older than the stream.
 	from, to := latest(earliest(stored.Start, r.oldest), filter.Since), earliest(stored.End, filter.Until)
 	report := &Report{Since: earliest(from, to).UTC(), Until: to.UTC(), Rows: []ReportRow{}}
-	days := max(1, report.Until.Sub(report.Since).Hours()/24)
-	for _, group := range slices.SortedFunc(maps.Keys(r.groups), compareGroups) {
-		report.Rows = append(report.Rows, ReportRow{group, r.groups[group].figures(days)})
-	}
-	report.Total = r.total.figures(days)
+	report.Total = r.total.figures(report.days())
 	return report
 }
 

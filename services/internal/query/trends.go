@@ -24,6 +24,8 @@ type Trends struct {
 	Days []Day
 	// Causes begins with the commonest.
 	Causes []CauseCount
+	// Projects holds, in order, all that are seen and have a deploy, whatever the filter.
+	Projects []string
 }
 
 // Day holds the figures of the deploys that started on one day.

@@ -107,6 +107,7 @@ func TestPagesHoldEachItemOnce(t *testing.T) {
 	var deploys []event.Event
 	for i := range extra {
 		deploy := &v1.Deploy{Id: fmt.Sprint(i), Application: ref("shop"), StartedAt: ago(10 + i/7)}
+		deploy.Application.Name += deploy.GetId()
 		deploys = append(deploys, event.Event{
 			ID: "d" + deploy.GetId(), Type: event.DeployStarted, Time: time.Now(), Partition: "default", Data: deploy,
 		})
@@ -156,6 +157,14 @@ func TestPagesHoldEachItemOnce(t *testing.T) {
 	require.Len(t, want, extra+1)
 	id := func(e event.Event) string { return e.ID }
 	assert.Equal(t, consoleapi.Each(want, id), consoleapi.Each(all, id))
+
+	filter := query.DeployFilter{Project: "shop", Until: time.Now()}
+	report, err := consoleapi.NewClient(f.client("alice")).Report(t.Context(), filter, query.ByApplication)
+	require.NoError(t, err)
+	wantReport, err := query.NewReport(t.Context(), f.bus, filter, query.ByApplication)
+	require.NoError(t, err)
+	require.Len(t, wantReport.Rows, extra+1)
+	assert.Equal(t, wantReport, report)
 }
 
 func TestABadRequestSaysWhatIsWrong(t *testing.T) {

@@ -110,11 +110,19 @@ func (s *service) GetReport(ctx context.Context, r *consolev1.GetReportRequest) 
 	if by != query.ByProject && by != query.ByApplication {
 		return nil, invalid("group_by must be %s or %s", query.ByProject, query.ByApplication)
 	}
-	report, err := s.reader(ctx).Report(ctx, filter, by)
+	page, err := pageOf(r)
+	if err != nil {
+		return nil, err
+	}
+	report, err := s.reader(ctx).Report(ctx, filter, by, page)
 	if err != nil {
 		return nil, coded(ctx, err)
 	}
-	return consoleapi.EncodeReport(report), nil
+	response := consoleapi.EncodeReport(report)
+	if page.Token != "" {
+		response.Total = nil
+	}
+	return response, nil
 }
 
 func (s *service) ListRuns(ctx context.Context, r *consolev1.ListRunsRequest) (*consolev1.ListRunsResponse, error) {

@@ -34,11 +34,15 @@ func newOpenCounters() openCounters {
 	return openCounters{own: map[cell]int{}, others: map[cell]int{}, values: [facets]map[string]int{{}, {}, {}, {}}}
 }
 
+func facetsOf(f *v1.Finding) [facets][]string {
+	return [facets][]string{projectsOf(f), {f.GetCluster()}, {f.GetRule()}, {event.SeverityName(f.GetSeverity())}}
+}
+
 func (c openCounters) change(f *v1.Finding, sign int) {
 	if !event.IsOpen(f) {
 		return
 	}
-	values := [facets][]string{projectsOf(f), {f.GetCluster()}, {f.GetRule()}, {event.SeverityName(f.GetSeverity())}}
+	values := facetsOf(f)
 	cells := []cell{{}}
 	for facet := range facets {
 		without := cells
@@ -81,6 +85,26 @@ func (sum *facetCounts) add(c openCounters, filter cell, lookUp func(cell) int) 
 	}
 }
 
+// addFinding is add for one open finding.
+func (sum *facetCounts) addFinding(f *v1.Finding, filter cell) {
+	values, misses, missed := facetsOf(f), 0, 0
+	for facet, wanted := range filter {
+		if wanted != "" && !slices.Contains(values[facet], wanted) {
+			misses, missed = misses+1, facet
+		}
+	}
+	if misses == 0 {
+		sum.total++
+	}
+	for facet := range facets {
+		for _, value := range values[facet] {
+			if value != "" && (misses == 0 || misses == 1 && missed == facet) {
+				sum.values[facet][value]++
+			}
+		}
+	}
+}
+
 func (c openCounters) inAll(one cell) int { return c.own[one] + c.others[one] }
 
 // inProjects returns a look-up of the findings that belong to exactly one project that an Access sees.
@@ -110,13 +134,12 @@ func (r reader) Counts(ctx context.Context, filter query.FindingFilter) (query.C
 		return sum.counts(), ctx.Err()
 	}
 	return read(ctx, r, func(v *view) (query.Counts, error) {
-		found, only := newOpenCounters(), query.FindingFilter{Application: filter.Application}
+		only := query.FindingFilter{Application: filter.Application}
 		for _, f := range v.findings("", resolvedRank, v.findingLists(only)...) {
 			if matchesFilter(only, f.Finding()) {
-				found.change(f.Finding(), 1)
+				sum.addFinding(f.Finding(), wanted)
 			}
 		}
-		sum.add(found, wanted, found.inAll)
 		return sum.counts(), nil
 	})
 }
@@ -134,17 +157,16 @@ func (r reader) addCounters(sum *facetCounts, wanted cell) {
 	unowned := m.unowned.mayBeSeen(r.access)
 	m.RUnlock()
 	// What is seen of these depends on who looks.
-	v, rest := viewer{x: r.x, access: r.access}, newOpenCounters()
+	v := viewer{x: r.x, access: r.access}
 	for e := range unowned {
 		switch v.share(*e) {
 		case whole:
-			rest.change(e.Finding(), 1)
+			sum.addFinding(e.Finding(), wanted)
 		case part:
-			rest.change(v.partOf(*e).Finding(), 1)
+			sum.addFinding(v.partOf(*e).Finding(), wanted)
 		case none:
 		}
 	}
-	sum.add(rest, wanted, rest.inAll)
 }
 
 func (sum *facetCounts) counts() query.Counts {

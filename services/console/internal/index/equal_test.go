@@ -68,6 +68,20 @@ func (w *world) fillAtRandom(seed uint64) (names []string) {
 	return append(names, "argocd/app-1", "run/app-1", "missing", "")
 }
 
+// wholeReport reads pages of two rows.
+func wholeReport(t testing.TB, r query.Reader, filter query.DeployFilter, by query.GroupBy) query.Report {
+	page := must(r.Report(t.Context(), filter, by, query.PageRequest{Size: 2}))
+	report := page.Report
+	for page.Next != "" {
+		require.Len(t, page.Rows, 2)
+		page = must(r.Report(t.Context(), filter, by, query.PageRequest{Size: 2, Token: page.Next}))
+		require.NotEmpty(t, page.Rows)
+		assert.Equal(t, [2]time.Time{report.Since, report.Until}, [2]time.Time{page.Since, page.Until})
+		report.Rows = append(report.Rows, page.Rows...)
+	}
+	return report
+}
+
 // assertEqualToNATS compares the index's answers with those that the commands get from the streams.
 func (w *world) assertEqualToNATS(names []string) {
 	t, ctx, r := w.t, w.t.Context(), w.as("*")
@@ -87,7 +101,7 @@ func (w *world) assertEqualToNATS(names []string) {
 	} {
 		assert.Equal(t, show(query.Deploys(ctx, w.bus, filter)), show(allPages(t, r.Deploys, filter), nil), filter)
 		for _, by := range []query.GroupBy{query.ByProject, query.ByApplication} {
-			assert.Equal(t, show(query.NewReport(ctx, w.bus, filter, by)), show(r.Report(ctx, filter, by)), filter)
+			assert.Equal(t, show(query.NewReport(ctx, w.bus, filter, by)), show(wholeReport(t, r, filter, by), nil), filter)
 		}
 	}
 	for _, name := range names {
@@ -133,6 +147,26 @@ func TestTrendsAreTheReportsOfTheirDays(t *testing.T) {
 	}
 	assert.Positive(t, failed)
 	assert.Equal(t, trends.Total.Failed, failed)
+	assert.Equal(t, []string{"team-0", "team-1"}, trends.Projects)
+
+	// The whole fleet has sums of its own.
+	fleet := must(w.as("*").Trends(ctx, query.TrendFilter{}))
+	projects := must(w.as("team-*").Trends(ctx, query.TrendFilter{}))
+	assert.Equal(t, projects.Days, fleet.Days)
+	assert.Equal(t, projects.Causes, fleet.Causes)
+}
+
+func TestThePagesOfAReportShareAPeriodThatEndsNow(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.fillAtRandom(4)
+	report := wholeReport(t, w.as("team-0", "team-2"), query.DeployFilter{}, query.ByApplication)
+	require.Len(t, report.Rows, 5)
+	perDay := 0.0
+	for _, row := range report.Rows {
+		perDay += row.PerDay
+	}
+	assert.InDelta(t, report.Total.PerDay, perDay, 1e-9)
 }
 
 func TestCountsAreThoseOfTheLists(t *testing.T) {

@@ -58,7 +58,10 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	refused(r.Findings(ctx, query.FindingFilter{State: "closed"}, query.PageRequest{}))
 	refused(r.Findings(ctx, query.FindingFilter{Search: strings.Repeat("a ", 1000)}, query.PageRequest{}))
 	refused(r.Trends(ctx, query.TrendFilter{Days: 1000}))
-	refused(r.Report(ctx, query.DeployFilter{}, "colour"))
+	refused(r.Report(ctx, query.DeployFilter{}, "colour", query.PageRequest{}))
+	for _, request := range []query.PageRequest{{Size: -1}, {Token: "?"}, {Token: "e30"}} {
+		refused(r.Report(ctx, query.DeployFilter{}, query.ByProject, request))
+	}
 	refused(r.PreviewSilence(ctx, []string{"colour=red"}, query.PageRequest{}))
 }
 

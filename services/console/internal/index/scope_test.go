@@ -147,8 +147,8 @@ func (w *twoTeams) askEverything(r query.Reader) map[string]string {
 	for _, filter := range []query.DeployFilter{{}, {Project: "zebra"}, {Application: "cart"}, {Outcome: "failed"}} {
 		filter.Until = w.now
 		note("Deploys", filter, show(r.Deploys(ctx, filter, page)))
-		note("Report", filter, show(r.Report(ctx, filter, query.ByProject)))
-		note("Report by Application", filter, show(r.Report(ctx, filter, query.ByApplication)))
+		note("Report", filter, show(r.Report(ctx, filter, query.ByProject, page)))
+		note("Report by Application", filter, show(r.Report(ctx, filter, query.ByApplication, page)))
 		trends := must(r.Trends(ctx, query.TrendFilter{Project: filter.Project, Application: filter.Application}))
 		trends.Until = time.Time{} // It is now.
 		note("Trends", filter, show(trends, nil))

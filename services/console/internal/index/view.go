@@ -246,10 +246,11 @@ func paginate[T any](
 	if err != nil || len(from) > 2*maxKeyText || len(from) > 0 && from[len(from)-1] != 0 {
 		return page, fmt.Errorf("%w: the page token is not one that a list gave", query.ErrInvalid)
 	}
-	if request.Size < 0 {
-		return page, fmt.Errorf("%w: the size of a page cannot be negative", query.ErrInvalid)
+	size, err := pageSize(request)
+	if err != nil {
+		return page, err
 	}
-	size, last := min(cmp.Or(request.Size, query.DefaultPageSize), query.MaxPageSize), ""
+	last := ""
 	for order, item := range list(string(from)) {
 		if !keep(item) {
 			continue
@@ -261,6 +262,13 @@ func paginate[T any](
 		page.Items, last = append(page.Items, item), order
 	}
 	return page, nil
+}
+
+func pageSize(request query.PageRequest) (int, error) {
+	if request.Size < 0 {
+		return 0, fmt.Errorf("%w: the size of a page cannot be negative", query.ErrInvalid)
+	}
+	return min(cmp.Or(request.Size, query.DefaultPageSize), query.MaxPageSize), nil
 }
 
 // allows reports whether a field of a filter is empty, or has the value.

@@ -23,16 +23,10 @@ func (v *view) trends() error {
 	if err != nil {
 		return err
 	}
-	all := trends
-	if v.filtered("project", "application") {
-		if all, err = v.reader.Trends(v.ctx, query.TrendFilter{Days: days}); err != nil {
-			return err
-		}
-	}
 	projects := []choice{{"", "Every project"}}
-	for _, row := range all.Rows {
-		if row.Project != "" {
-			projects = append(projects, choice{row.Project, row.Project})
+	for _, project := range trends.Projects {
+		if project != "" {
+			projects = append(projects, choice{project, project})
 		}
 	}
 	body := v.trendsPage(trends, projects)

@@ -574,6 +574,8 @@ type GetReportRequest struct {
 	Filter *DeployFilter          `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
 	// What each row is about: project, which is the default, or application.
 	GroupBy       string `protobuf:"bytes,2,opt,name=group_by,json=groupBy,proto3" json:"group_by,omitempty"`
+	PageSize      int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -622,13 +624,30 @@ func (x *GetReportRequest) GetGroupBy() string {
 	return ""
 }
 
+func (x *GetReportRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *GetReportRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
 type GetReportResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The period, cut down to the part for which deploys are stored.
-	Since         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
-	Until         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
-	Rows          []*ReportRow           `protobuf:"bytes,3,rep,name=rows,proto3" json:"rows,omitempty"`
-	Total         *Figures               `protobuf:"bytes,4,opt,name=total,proto3" json:"total,omitempty"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	// Sorted by project, and then by Application.
+	Rows []*ReportRow `protobuf:"bytes,3,rep,name=rows,proto3" json:"rows,omitempty"`
+	// The figures of the whole report. Only the first page has them.
+	Total         *Figures `protobuf:"bytes,4,opt,name=total,proto3" json:"total,omitempty"`
+	NextPageToken string   `protobuf:"bytes,5,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -689,6 +708,13 @@ func (x *GetReportResponse) GetTotal() *Figures {
 		return x.Total
 	}
 	return nil
+}
+
+func (x *GetReportResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
 }
 
 // A field that is unset selects all.
@@ -1782,15 +1808,19 @@ const file_syncsleuth_console_v1_console_proto_rawDesc = "" +
 	"\vapplication\x18\x03 \x01(\tR\vapplication\x12\x18\n" +
 	"\aoutcome\x18\x04 \x01(\tR\aoutcome\x120\n" +
 	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
-	"\x05until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"j\n" +
+	"\x05until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xa6\x01\n" +
 	"\x10GetReportRequest\x12;\n" +
 	"\x06filter\x18\x01 \x01(\v2#.syncsleuth.console.v1.DeployFilterR\x06filter\x12\x19\n" +
-	"\bgroup_by\x18\x02 \x01(\tR\agroupBy\"\xe3\x01\n" +
+	"\bgroup_by\x18\x02 \x01(\tR\agroupBy\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"\x8b\x02\n" +
 	"\x11GetReportResponse\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x124\n" +
 	"\x04rows\x18\x03 \x03(\v2 .syncsleuth.console.v1.ReportRowR\x04rows\x124\n" +
-	"\x05total\x18\x04 \x01(\v2\x1e.syncsleuth.console.v1.FiguresR\x05total\"\xd7\x01\n" +
+	"\x05total\x18\x04 \x01(\v2\x1e.syncsleuth.console.v1.FiguresR\x05total\x12&\n" +
+	"\x0fnext_page_token\x18\x05 \x01(\tR\rnextPageToken\"\xd7\x01\n" +
 	"\x0fListRunsRequest\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\tR\tpartition\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x1e\n" +
