@@ -138,9 +138,9 @@ func (c comparison) p99() time.Duration { return percentile(c.large, 99) }
 
 func (c comparison) String() string { return c.name + " as " + c.viewer }
 
-// remark is for a question whose answers cannot be of one size.
+// remark is for a question whose answer is smaller at a tenth, by a tenth or more, because its page is not full.
 func (c comparison) remark() string {
-	if c.short == 0 {
+	if c.short == 0 || float64(c.bytes[0]) > 0.9*float64(c.bytes[1]) {
 		return ""
 	}
 	return fmt.Sprintf("; at a tenth the list has only one page in %d of %d answers", c.short, len(c.small))
@@ -208,9 +208,10 @@ func TestConsole(t *testing.T) {
 
 	measureQuestions(t, small, large)
 	noteMemory("peak resident memory under those requests", "VmHWM", large)
-	resting := time.Now()
+	// The console unmaps its file up to 20 s after the last query.
+	rested := time.Now().Add(settleTime + 10*time.Second)
 	other := h.startConsole("replica")
-	time.Sleep(settleTime - time.Since(resting))
+	time.Sleep(time.Until(rested))
 	noteMemory("resident memory at rest", "VmRSS", large)
 	noteMemory("of that, not mapped from a file", "RssAnon", large)
 	compareReplicas(t, "one from its file and one from the streams", large, other)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/config"
 	"github.com/syncsleuth/syncsleuth/services/internal/silence"
 )
 
@@ -17,6 +18,9 @@ type Reader interface {
 	Findings(ctx context.Context, filter FindingFilter, page PageRequest) (Page[Finding], error)
 	// Counts counts the open findings. It goes by the filter's project, Application, cluster, rule and severity only.
 	Counts(ctx context.Context, filter FindingFilter) (Counts, error)
+	// SharedFindings returns, in no order, the open findings of several projects that meet a matcher of projects,
+	// clusters, rules and severities. They have only what such a matcher looks at.
+	SharedFindings(ctx context.Context, m config.Match) ([]Finding, error)
 	// Finding takes an id, or its first four characters or more.
 	Finding(ctx context.Context, id string) (*FindingDetail, error)
 

@@ -38,8 +38,6 @@ type FindingFilter struct {
 	Search string
 	// Match is a matcher, as the commands and silences take.
 	Match config.Match
-	// Shared leaves only those that concern several projects, whether or not these are seen.
-	Shared bool
 }
 
 // Finding is the last event of a finding, with what people have done about it.

@@ -12,43 +12,55 @@ import (
 	"github.com/syncsleuth/syncsleuth/services/internal/query"
 )
 
-// count fills in Whole and Partial. Where the reader's counts can stand for the matcher, it reads only the findings
-// that several projects share, since no other can be covered in part.
+// count fills in Whole and Partial. It reads every finding that matches, unless the reader's counts can stand for the
+// matcher.
 func (p *Preview) count(ctx context.Context, reader query.Reader, m config.Match) error {
-	filter := query.FindingFilter{Match: m}
 	if counted, ok := countedAs(m); ok {
-		counts, err := reader.Counts(ctx, counted)
-		if err != nil || m.Projects == nil {
-			p.Whole = counts.Total
-			return err
-		}
-		for _, project := range counts.Projects {
-			if match.Value(m.Projects, project.Value) {
-				p.Whole += project.Count
-			}
-		}
-		filter.Shared = true
+		return p.countFromCounts(ctx, reader, m, counted)
 	}
 	for page := (query.PageRequest{Size: query.MaxPageSize}); ; {
-		list, err := reader.Findings(ctx, filter, page)
+		list, err := reader.Findings(ctx, query.FindingFilter{Match: m}, page)
 		if err != nil {
 			return err
 		}
 		for _, item := range list.Items {
-			f := item.Finding()
-			if filter.Shared {
-				// It was counted once for each of these, unless it has opened since.
-				p.Whole = max(0, p.Whole-matchedProjects(m, f))
-			}
-			if _, rest := match.Whole(f).Split(m, f); len(rest) > 0 || item.Partial {
-				p.Partial++
-			} else {
-				p.Whole++
-			}
+			p.add(m, item)
 		}
 		if page.Token = list.Next; page.Token == "" {
 			return nil
 		}
+	}
+}
+
+// countFromCounts looks only at the findings that several projects share, since no other can be covered in part.
+func (p *Preview) countFromCounts(
+	ctx context.Context, reader query.Reader, m config.Match, counted query.FindingFilter,
+) error {
+	counts, err := reader.Counts(ctx, counted)
+	if err != nil || m.Projects == nil {
+		p.Whole = counts.Total
+		return err
+	}
+	for _, project := range counts.Projects {
+		if match.Value(m.Projects, project.Value) {
+			p.Whole += project.Count
+		}
+	}
+	shared, err := reader.SharedFindings(ctx, m)
+	for _, item := range shared {
+		// It was counted once for each of these, unless it has opened since.
+		p.Whole = max(0, p.Whole-matchedProjects(m, item.Finding()))
+		p.add(m, item)
+	}
+	return err
+}
+
+func (p *Preview) add(m config.Match, item query.Finding) {
+	f := item.Finding()
+	if _, rest := match.Whole(f).Split(m, f); len(rest) > 0 || item.Partial {
+		p.Partial++
+	} else {
+		p.Whole++
 	}
 }
 

@@ -154,17 +154,13 @@ func (r reader) addCounters(sum *facetCounts, wanted cell) {
 		return
 	}
 	sum.add(m.open, wanted, m.open.inProjects(r.access))
-	unowned := m.unowned.mayBeSeen(r.access)
+	unowned := m.unowned.mayBeSeen(r.access, nil)
 	m.RUnlock()
 	// What is seen of these depends on who looks.
 	v := viewer{x: r.x, access: r.access}
 	for e := range unowned {
-		switch v.share(*e) {
-		case whole:
-			sum.addFinding(e.Finding(), wanted)
-		case part:
-			sum.addFinding(v.partOf(*e).Finding(), wanted)
-		case none:
+		if f, seen := v.scopeUnowned(*e); seen {
+			sum.addFinding(f.Finding(), wanted)
 		}
 	}
 }

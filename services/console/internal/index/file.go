@@ -9,13 +9,14 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
 )
 
 // closedPrefix holds the version of the format. Raise it when records, keys or redaction change, and the index is
 // rebuilt.
-const closedPrefix = "index-2-"
+const closedPrefix = "index-3-"
 
 // file is the bbolt database. It is written without fsync, so only one that was closed can be trusted. While it is
 // open it has a name of its own, which a later start does not look for, and which lets processes share a directory.
@@ -26,6 +27,8 @@ type file struct {
 	// dir is empty for a temporary file.
 	dir     string
 	damaged bool
+	// queried is set by each query.
+	queried atomic.Bool
 }
 
 func openFile(dir string, buckets []string) (*file, error) {

@@ -71,9 +71,6 @@ func (v *view) findingLists(filter query.FindingFilter) []union {
 	if filter.Severity != v1.Severity_SEVERITY_UNSPECIFIED {
 		lists = v.narrow(lists, findingTable, severityKind, filter.Severity.String())
 	}
-	if filter.Shared {
-		lists = append(lists, v.postings(findingTable, severalProjects))
-	}
 	lists = v.narrow(lists, findingTable, projectKind, filter.Project)
 	lists = v.narrow(lists, findingTable, clusterKind, filter.Cluster)
 	lists = v.narrow(lists, findingTable, ruleKind, filter.Rule)

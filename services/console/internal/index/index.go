@@ -37,8 +37,10 @@ const (
 	pollInterval = 2 * time.Second
 	// maxSilence is how long a watcher or an analyzer may say nothing, as for the rule blind.
 	maxSilence = time.Minute
-	// releaseInterval is how often the file's pages are taken out of the process's memory.
-	releaseInterval = 10 * time.Second
+	// releaseInterval is how often the file's pages are taken out of the process's memory. While queries keep coming
+	// it is busyReleaseInterval, since they would have to map the same pages again.
+	releaseInterval     = 10 * time.Second
+	busyReleaseInterval = 5 * time.Minute
 )
 
 // Index follows the streams and the shared buckets.
@@ -89,8 +91,11 @@ func (x *Index) Run(ctx context.Context) error {
 		x.file.release()
 		close(x.ready)
 	})
-	for ctxtime.Sleep(ctx, releaseInterval) {
-		x.file.release()
+	for released := time.Now(); ctxtime.Sleep(ctx, releaseInterval); {
+		if !x.file.queried.Swap(false) || time.Since(released) >= busyReleaseInterval {
+			x.file.release()
+			released = time.Now()
+		}
 	}
 	return nil
 }

@@ -19,8 +19,6 @@ import (
 // one of these kinds, followed by a text.
 const (
 	everything = "*"
-	// severalProjects is a finding of more than one.
-	severalProjects = "+"
 	// ofRuns and ofRunsByID are a finding that belongs to whoever its runs do.
 	ofRuns     = "~"
 	ofRunsByID = "^"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -163,6 +164,14 @@ func (w *twoTeams) askEverything(r query.Reader) map[string]string {
 		"rule=*", "project=zebra", "application=zebra*", "namespace=zebra*", "cluster=zebra*",
 	} {
 		note("PreviewSilence", matcher, show(r.PreviewSilence(ctx, []string{matcher}, page)))
+	}
+	for _, m := range []config.Match{{}, {Projects: []string{"zebra"}}, {Clusters: []string{"zebra*"}}} {
+		var shared []string
+		for _, f := range must(r.SharedFindings(ctx, m)) {
+			shared = append(shared, show(f, nil))
+		}
+		slices.Sort(shared)
+		note("SharedFindings", m, strings.Join(shared, ""))
 	}
 	note("Deliveries", "", show(r.Deliveries(ctx, query.DeliveryFilter{}, page)))
 	parked := query.DeliveryFilter{States: []deliverylog.State{deliverylog.Parked}}

@@ -50,12 +50,8 @@ func findingKeys(r *record, order string) []string {
 		terms = append(terms, term(matchedNamespaceKind, app.GetNamespace()))
 	}
 	var byID []string
-	projects := projectsOf(f)
-	for _, project := range projects {
+	for _, project := range projectsOf(f) {
 		terms, byID = append(terms, term(projectKind, project)), append(byID, term(projectByIDKind, project))
-	}
-	if len(projects) > 1 {
-		terms = append(terms, severalProjects)
 	}
 	if apps := event.Applications(f); len(apps) > 1 {
 		for _, app := range apps {

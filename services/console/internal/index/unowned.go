@@ -1,10 +1,13 @@
 package index
 
 import (
+	"context"
 	"maps"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
 	"github.com/syncsleuth/syncsleuth/pkg/event"
+	"github.com/syncsleuth/syncsleuth/services/internal/config"
+	"github.com/syncsleuth/syncsleuth/services/internal/match"
 	"github.com/syncsleuth/syncsleuth/services/internal/query"
 )
 
@@ -21,15 +24,41 @@ func newUnownedFindings() unownedFindings {
 	return unownedFindings{map[string]*event.Event{}, map[string]map[*event.Event]int{}, map[string]map[*event.Event]int{}}
 }
 
-// mayBeSeen returns at least those that an Access to whole projects sees.
-func (u unownedFindings) mayBeSeen(access query.Access) map[*event.Event]int {
+// mayBeSeen returns at least those that an Access sees in the projects that match a pattern. nil stands for all.
+func (u unownedFindings) mayBeSeen(access query.Access, projects []string) map[*event.Event]int {
+	only, _ := access.Application()
 	found := map[*event.Event]int{}
 	for project, events := range u.byProject {
-		if access.SeesProject(project) {
+		if access.SeesApplication(project, only) && match.Value(projects, project) {
 			maps.Copy(found, events)
 		}
 	}
 	return found
+}
+
+func (r reader) SharedFindings(ctx context.Context, m config.Match) (found []query.Finding, _ error) {
+	r.x.memory.RLock()
+	unowned := r.x.memory.unowned.mayBeSeen(r.access, m.Projects)
+	r.x.memory.RUnlock()
+	v := viewer{x: r.x, access: r.access}
+	for e := range unowned {
+		if isOfRuns(e.Finding()) || !match.Value(m.Rules, e.Finding().GetRule()) {
+			continue
+		}
+		if f, seen := v.scopeUnowned(*e); seen && match.Finding(m, f.Finding()) {
+			found = append(found, f)
+		}
+	}
+	return found, ctx.Err()
+}
+
+// scopeUnowned returns what is seen of one of the unownedFindings, without changing it.
+func (v *viewer) scopeUnowned(e event.Event) (_ query.Finding, isSeen bool) {
+	seen := v.share(e)
+	if seen == part {
+		e = v.partOf(e)
+	}
+	return query.Finding{Event: e, Partial: seen == part}, seen != none
 }
 
 func (m *memory) changeFinding(r *record, sign int) {

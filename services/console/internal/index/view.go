@@ -33,6 +33,7 @@ type view struct {
 }
 
 func read[T any](ctx context.Context, r reader, fn func(*view) (T, error)) (result T, _ error) {
+	r.x.file.queried.Store(true)
 	err := r.x.file.View(func(tx *bolt.Tx) (err error) {
 		v := &view{viewer: viewer{x: r.x, access: r.access}, transaction: r.x.begin(tx), ctx: ctx}
 		result, err = fn(v)
