@@ -56,6 +56,7 @@ func TestArgoCDNotificationsProveAPrune(t *testing.T) {
 	app.Sync("ana", "{}")
 	scenario.Apply(cluster.Job{Name: "smoke", Labels: app.Tracking()}.YAML())
 	scenario.WaitRunning("smoke", "main")
+	app.WaitToSee("Job", "smoke")
 	app.Sync("ana", "{prune: true}")
 	eventuallyContains(t, s.query(t, "findings", "--output", "json"), `"run-killed"`, "CONFIDENCE_PROVEN")
 }

@@ -132,7 +132,9 @@ notifier:
 	app := scenario.Deploy(cluster.Manual)
 	scenario.Apply(cluster.Job{Name: "smoke", Labels: app.Tracking()}.YAML())
 	scenario.WaitRunning("smoke", "main")
+	app.WaitToSee("Job", "smoke")
 	app.Sync("ana", "{prune: true}")
+	require.Equal(t, "Pruned", app.SyncResult("Job", "smoke"))
 	p.waitFor(t, alerts["SyncsleuthDeliveriesParked"])
 
 	s.Kill()
