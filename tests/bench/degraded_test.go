@@ -54,16 +54,16 @@ func TestTimeToCause(t *testing.T) {
 	causes := []string{"image-pull", "crash-loop"}
 	for _, cause := range causes {
 		working := cluster.Files{"app/api.yaml": cluster.Deployment("api", "2.6")}
-		app := c.NewScenario(t, cause).Deploy(cluster.Automatic, working)
+		app := c.NewScenario(t, cause).NewApp(cluster.AppSpec{Name: cause, Policy: cluster.Automatic, Files: working})
+		app.WaitSynced()
 		app.WaitFor("status.health.status", "Healthy")
 		ours.expect(cause, time.Now())
 		theirs.expect(cause, time.Now())
 		app.Commit(cluster.Files{"app/api.yaml": broken[cause]})
 	}
-	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		assert.Empty(t, ours.missing(), "syncsleuth")
-		assert.Empty(t, theirs.missing(), "Argo CD Notifications")
-	}, progressDeadline+2*time.Minute, time.Second)
+	ours.delays(t)
+	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Empty(t, theirs.missing()) },
+		progressDeadline+2*time.Minute, time.Second)
 	for _, cause := range causes {
 		our, their := ours.delay(cause), theirs.delay(cause)
 		report(t, "from the commit to a message: "+cause,
