@@ -44,7 +44,7 @@ func TestTimeToCause(t *testing.T) {
 	r := newTestEnv(t)
 	defer r.stop(r.services(c.Admin.Kubeconfig, ours.URL)...)
 
-	// Without minReadySeconds, the second before the crash would complete the rollout, and it would never be Degraded.
+	// With minReadySeconds, the second before the crash does not complete the rollout.
 	crashing := strings.NewReplacer("image:", "command: [stand-in], args: [work 1s, exit 1], image:",
 		"replicas: 1", "replicas: 1\n  minReadySeconds: 10")
 	broken := map[string]string{
@@ -62,19 +62,29 @@ func TestTimeToCause(t *testing.T) {
 		app.Commit(cluster.Files{"app/api.yaml": broken[cause]})
 	}
 	ours.delays(t)
-	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Empty(t, theirs.missing()) },
-		progressDeadline+2*time.Minute, time.Second)
+	// Each restart that becomes ready counts as progress, so a crash loop may never be Degraded.
+	for end := time.Now().Add(progressDeadline); len(theirs.missing()) > 0 && time.Now().Before(end); {
+		time.Sleep(time.Second)
+	}
+	require.NotContains(t, theirs.missing(), "image-pull", "Argo CD Notifications does not work")
 	for _, cause := range causes {
-		our, their := ours.delay(cause), theirs.delay(cause)
+		our, _ := ours.delay(cause)
+		their, arrived := theirs.delay(cause)
+		baseline := fmt.Sprintf("%.0f s, on-health-degraded", their.Seconds())
+		if !arrived {
+			baseline = "none in " + baseline
+		}
 		report(t, "from the commit to a message: "+cause,
-			fmt.Sprintf("%.0f s, 1/%.1f", our.Seconds(), their.Seconds()/our.Seconds()),
-			fmt.Sprintf("%.0f s, on-health-degraded", their.Seconds()), "1/5", 5*our <= their)
+			fmt.Sprintf("%.0f s, 1/%.1f", our.Seconds(), their.Seconds()/our.Seconds()), baseline, "1/5", 5*our <= their)
 	}
 }
 
-// delay is the time to an Application's first notification.
-func (r *receiver) delay(app string) time.Duration {
+// delay is the time to an Application's first notification, or until now if none has arrived.
+func (r *receiver) delay(app string) (delay time.Duration, arrived bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.received[app][0].Sub(r.sent[app])
+	if len(r.received[app]) == 0 {
+		return time.Since(r.sent[app]), false
+	}
+	return r.received[app][0].Sub(r.sent[app]), true
 }
