@@ -55,6 +55,8 @@ type record struct {
 	// Members and Advice keep the evidence and the fix from changing while a person applies that fix.
 	Members map[state.Subject]*member `json:"Members,omitempty"`
 	Advice  *advice                   `json:"Advice,omitempty"`
+	// Ended is when the Applications stopped colliding. It is zero while they collide.
+	Ended time.Time `json:"Ended,omitzero"`
 }
 
 // settings is the entries of argocd-cm that decide how an instance tracks.
@@ -107,9 +109,12 @@ func check(c *rule.Context) {
 		if r != nil {
 			c.End(r.ending(c.State, sameName))
 		}
-		rule.Forget(c)
+		if r == nil || !r.awaitsOldMarkers(c, sameName) {
+			rule.Forget(c)
+		}
 		return
 	}
+	r.Ended = time.Time{}
 	r.recordMembers(c, found)
 	c.Report(found.report(c, r))
 }
@@ -139,21 +144,37 @@ func (r *record) recordMembers(c *rule.Context, found collision) {
 
 // ending says why Applications of the same name have stopped colliding.
 func (r *record) ending(st *state.State, sameName []*state.Application) rule.Ending {
+	if r.anyChanged(st, sameName...) {
+		return rule.Fixed("An instance has changed how it marks its objects, and neither claims the other's.")
+	}
 	staying := 0
 	for _, app := range sameName {
-		m := r.Members[app.Subject]
-		if m == nil {
-			continue
-		}
-		staying++
-		if m.changed(st, app) {
-			return rule.Fixed("An instance has changed how it marks its objects, and neither claims the other's.")
+		if r.Members[app.Subject] != nil {
+			staying++
 		}
 	}
 	if staying < min(len(r.Members), 2) {
 		return rule.Fixed("Only one of those Applications is left on the cluster.")
 	}
 	return rule.Quiet("Neither lists the other's objects any more, though no setting was seen to change.")
+}
+
+// awaitsOldMarkers reports whether the record must outlast a change of settings. Objects keep their old marker until
+// they are synced, and a status may list them only later. Without the record, that would look like a new collision, for
+// which the other instance has to change.
+func (r *record) awaitsOldMarkers(c *rule.Context, sameName []*state.Application) bool {
+	if r.Ended.IsZero() {
+		r.Ended = c.State.Latest
+	}
+	return r.anyChanged(c.State, sameName...) && !c.Reached(r.Ended.Add(selfHealTime))
+}
+
+// anyChanged reports whether the instance of any member among the Applications tracks differently than before.
+func (r *record) anyChanged(st *state.State, apps ...*state.Application) bool {
+	return slices.ContainsFunc(apps, func(app *state.Application) bool {
+		m := r.Members[app.Subject]
+		return m != nil && m.changed(st, app)
+	})
 }
 
 // changed reports whether the Application's instance is seen to track differently than before. Settings or a version

@@ -233,6 +233,30 @@ func TestTheFixDoesNotChangeWhileItIsApplied(t *testing.T) {
 	}
 }
 
+func TestAnOldMarkThatShowsOnlyAfterTheSettingChanged(t *testing.T) {
+	t.Parallel()
+	story := func(listed string) func(*Story) {
+		return func(s *Story) {
+			a, b := sameNameApplications(s, v3, v3)
+			own := s.Object("ConfigMap", "own", Unwatched)
+			b.Declares(own)
+			settings{version: "3.5.1", id: "prod"}.at(s.At("1m"), "prod")
+			s.At(listed)
+			a.ListsForPruning(own)
+			s.At("3m")
+			a.BecomesSynced()
+			s.RunUntil("1h")
+		}
+	}
+	advice := []string{"some keep the old mark", "kubectl -n prod patch configmap"}
+	RunCases(t, rules.All(), []Case{
+		{Name: "while the finding is open", Story: story("1m1s"), WantText: advice,
+			Want: []string{"10s opened " + risk, "1m1s updated " + proven, "3m30s resolved " + fixed}},
+		{Name: "after it was resolved", Story: story("2m"), WantText: advice,
+			Want: []string{"10s opened " + risk, "1m30s resolved " + fixed, "2m0s opened " + proven, "3m30s resolved " + fixed}},
+	})
+}
+
 func TestEveryContestedChildIsExplained(t *testing.T) {
 	t.Parallel()
 	s := New(t, rules.All())

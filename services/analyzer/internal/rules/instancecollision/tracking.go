@@ -73,13 +73,8 @@ func recordContest(c *rule.Context, app, rival *state.Application) bool {
 // awaitsSelfHeal reports whether the contested objects have left the status only because they were pruned.
 func awaitsSelfHeal(c *rule.Context, app, rival *state.Application) bool {
 	r := rule.Recall[record](c, c.Subject)
-	if r == nil || r.Tracker != app.Subject {
+	if r == nil || r.Tracker != app.Subject || r.anyChanged(c.State, app, rival) {
 		return false
-	}
-	for _, one := range []*state.Application{app, rival} {
-		if m := r.Members[one.Subject]; m != nil && m.changed(c.State, one) {
-			return false
-		}
 	}
 	return !c.Reached(r.Seen.Add(selfHealTime))
 }
