@@ -79,10 +79,14 @@ func (e workflowEngine) testPass(t *testing.T, s *cluster.Scenario) {
 func (e workflowEngine) testEviction(t *testing.T, s *cluster.Scenario) {
 	s.Apply(e.run(kubelet.Hold))
 	awaitProgress(t, s, "test running")
+	// Both engines start a step again if its pod is gone before they have seen it fail. The finalizer rules that out.
+	pod := runningPod(t, s, e.testPod("ci-1"))
+	s.Patch(cluster.Pods, pod, "metadata: {finalizers: [example.com/keep]}")
 
-	s.As("drainer@example.com").Evict(runningPod(t, s, e.testPod("ci-1")))
+	s.As("drainer@example.com").Evict(pod)
 
 	expectRuns(t, s, e.evicted)
+	s.Patch(cluster.Pods, pod, "metadata: {finalizers: null}")
 	expectFindings(t, s, "run-failed/evicted")
 }
 
