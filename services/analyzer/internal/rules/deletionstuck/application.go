@@ -1,6 +1,7 @@
 package deletionstuck
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -82,6 +83,9 @@ func (d *deletion) diagnose() string {
 	// Pre-delete hooks run before the objects are deleted, and post-delete hooks once they are gone.
 	atHooks := d.hasFinalizer(preDeleteFinalizer) || !d.hasFinalizer(state.CascadeFinalizer)
 	failure := app.Condition("DeletionError")
+	if wasAlreadyGone(failure.GetMessage(), atHooks) {
+		failure = nil
+	}
 	left := d.objectsLeft()
 	switch {
 	case len(left.held) > 0 && !d.hasFinalizer(preDeleteFinalizer):
@@ -109,6 +113,18 @@ func (d *deletion) hasFinalizer(prefixes ...string) bool {
 func lacksProject(message string) bool {
 	return strings.Contains(message, "referencing project") && strings.Contains(message, "does not exist") ||
 		strings.Contains(message, "appproject.argoproj.io") && strings.Contains(message, "not found")
+}
+
+var objectNotFound = regexp.MustCompile(`^[\w.-]+ "[^"]+" not found$`)
+
+// wasAlreadyGone recognizes the DeletionError of an object that Argo CD tried to delete twice, because its cache was
+// behind. That holds nothing up. A missing Namespace or kind does keep a hook from being created.
+func wasAlreadyGone(message string, atHooks bool) bool {
+	if strings.HasPrefix(message, `namespaces "`) && objectNotFound.MatchString(message) ||
+		strings.Contains(message, "the server could not find the requested resource") {
+		return !atHooks
+	}
+	return objectNotFound.MatchString(message) && !lacksProject(message)
 }
 
 // objectsLeft sorts the objects that the Application's status still lists.

@@ -123,7 +123,7 @@ func describeUnseen(r *rule.Report, app *state.Application, unseen []*v1.ObjectR
 		r.Evidence = append(r.Evidence, wording.EvidenceAt(r.Since, state.EventRef{}, format, args...))
 	}
 	if len(unseen) == 0 {
-		note("Argo CD reports no error, and its status does not show which object is left")
+		note("Argo CD reports no error that holds it, and its status does not show which object is left")
 		addCommand(r.Fix, "Look for an object whose health is \"Pending deletion\", and at its finalizers. If there is "+
 			"none, check that the application controller runs:", "argocd app get "+wording.AppPath(app))
 		return "Argo CD has not removed its finalizer"

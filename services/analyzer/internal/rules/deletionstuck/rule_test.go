@@ -184,6 +184,41 @@ func TestAnApplication(t *testing.T) {
 			WantText: []string{"is forbidden"},
 		},
 		{
+			Name: "another object was already gone, which is no fault of the cluster",
+			Story: story(func(s shop) {
+				s.hold()
+				s.fail("DeletionError", `configmaps "settings" not found`)
+			}, Unwatched),
+			Want:     opened("finalizer", "likely"),
+			WantText: []string{"Cache tests/sessions is still there"},
+		},
+		{
+			Name: "another object's kind was already gone",
+			Story: story(func(s shop) {
+				s.hold()
+				s.fail("DeletionError", "the server could not find the requested resource")
+			}, Unwatched),
+			Want: opened("finalizer", "likely"),
+		},
+		{
+			Name: "an object was already gone, and then a hook does not finish",
+			Story: story(func(s shop) {
+				s.deleteWith(postDelete)
+				s.fail("DeletionError", `deployments.apps "api" not found`)
+			}),
+			Want:     opened("hook-failed", "proven"),
+			WantText: []string{"a PostDelete hook has not finished"},
+		},
+		{
+			Name: "a hook's Namespace is gone",
+			Story: story(func(s shop) {
+				s.deleteWith(postDelete)
+				s.fail("DeletionError", `namespaces "tests" not found`)
+			}),
+			Want:     opened("hook-failed", "proven"),
+			WantText: []string{"cannot render or create", `namespaces "tests" not found`},
+		},
+		{
 			Name: "only the child of an app of apps",
 			Story: story(func(s shop) {
 				parent := shop{Story: s.Story, app: s.App("parent")}
