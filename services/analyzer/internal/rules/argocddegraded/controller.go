@@ -71,15 +71,21 @@ func reconcilesPeriodically(instance *state.Instance) bool {
 		(instance.ReconciliationSeconds == nil || instance.GetReconciliationSeconds() > 0)
 }
 
-// resumed reports whether an Application stopped being overdue because it was reconciled.
+// resumed reports whether an Application stopped being overdue because it was reconciled. A new InvalidSpecError counts,
+// since the controller writes it. One that has just started may do so before it has read the AppProjects.
 func resumed(c *rule.Context, subject state.Subject) bool {
 	app := c.State.Applications[subject]
-	return app != nil && shouldBeReconciled(app) && reconcilesPeriodically(c.State.Instances[c.Subject])
+	return app != nil && !exempt(app) && reconcilesPeriodically(c.State.Instances[c.Subject])
 }
 
 // shouldBeReconciled reports whether a working controller advances the Application's status.reconciledAt.
 func shouldBeReconciled(app *state.Application) bool {
-	return app.Deletion == nil && !app.Observed.GetSkipReconcile() && app.Condition("InvalidSpecError") == nil
+	return !exempt(app) && app.Condition("InvalidSpecError") == nil
+}
+
+// exempt reports whether a person has taken the Application out of periodic reconciliation.
+func exempt(app *state.Application) bool {
+	return app.Deletion != nil || app.Observed.GetSkipReconcile()
 }
 
 func findStall(c *rule.Context) stall {

@@ -149,6 +149,19 @@ func TestAControllerThatStops(t *testing.T) {
 		}, Want: []string{
 			"10m20s opened " + controller + "warning likely", "35m15s resolved " + controller + "fixed",
 		}, WantText: []string{"none of its 1 Application"}},
+		{Name: "until it is restarted, and at first has not read the AppProjects", Story: func(s *Story) {
+			app := s.App("shop")
+			reconciles(s.At("5s"), nil)
+			s.RunLive("35m", Hub)
+			app.Observed.Conditions = []*v1.Condition{{Type: "InvalidSpecError", Since: s.Timestamp(Hub)}}
+			app.Publish()
+			reconciles(s.After("3s"), nil)
+			app.Observed.Conditions = nil
+			app.Publish()
+			s.RunLive("36m", Hub)
+		}, Want: []string{
+			"10m20s opened " + controller + "warning likely", "35m18s resolved " + controller + "fixed",
+		}},
 		{Name: "one list", Story: func(s *Story) {
 			before := s.Timestamp(Hub)
 			s.At("1h").InitialList(func() {
