@@ -3,6 +3,7 @@ package fixes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -70,6 +71,19 @@ func (i *incident) runExiting(status int, part string, words ...string) {
 		for _, word := range words {
 			require.Contains(i.t, output, word, command)
 		}
+	}
+}
+
+// runUntil is run for commands that only read. It repeats each until it prints those words.
+func (i *incident) runUntil(part, words string) {
+	i.t.Helper()
+	for _, command := range i.printed(part) {
+		cluster.Eventually(i.t, func() error {
+			if output := i.shell(0, command); !strings.Contains(output, words) {
+				return fmt.Errorf("%s does not say %q:\n%s", command, words, output)
+			}
+			return nil
+		})
 	}
 }
 

@@ -98,7 +98,8 @@ var argoCDDegraded = []scenario{
 		i.app.WaitSynced()
 		i.deployThrough(address, "system:masters")
 		i.found()
-		i.run("argocd cluster list", address, "connection refused")
+		// The controller stores the state of its connections only every 10 s.
+		i.runUntil("argocd cluster list", "connection refused")
 		i.forward(address, i.cluster.URL)
 		i.app.Refresh()
 	}},
