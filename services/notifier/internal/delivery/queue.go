@@ -37,6 +37,8 @@ type Options struct {
 type Queue struct {
 	opts Options
 	wake chan struct{}
+	// flushing keeps an older copy of a delivery from being stored after a newer one.
+	flushing sync.Mutex
 
 	mu         sync.Mutex
 	deliveries map[string]*Delivery

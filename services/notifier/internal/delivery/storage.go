@@ -63,8 +63,10 @@ func (q *Queue) Restore(d *Delivery) {
 	q.schedule(d)
 }
 
-// Flush stores the deliveries that have changed. Calls must not overlap.
+// Flush stores the deliveries that have changed.
 func (q *Queue) Flush(ctx context.Context, to Store) error {
+	q.flushing.Lock()
+	defer q.flushing.Unlock()
 	q.mu.Lock()
 	keys := slices.Collect(maps.Keys(q.unsaved))
 	q.mu.Unlock()

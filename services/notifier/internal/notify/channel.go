@@ -197,6 +197,27 @@ func (w *channelWorker) recordFailure(tx delivery.Tx, affected []*delivery.Deliv
 	return backoff(w.failures + 1)
 }
 
+// adopt makes a snapshot's entries the message's own. If an acknowledgement has come or gone, it first stores the
+// deliveries. A new leader goes by their copies until it has read the acknowledgements, and would undo the change.
+func (w *channelWorker) adopt(ctx context.Context, m *message, s snapshot) error {
+	if m.Totals.Attended != s.totals.Attended || !slices.Equal(acknowledged(m.Entries), acknowledged(s.entries)) {
+		if err := w.Queue.Flush(ctx, w.shared.Store); err != nil {
+			return err
+		}
+	}
+	m.Entries, m.Totals = s.entries, s.totals
+	return nil
+}
+
+func acknowledged(entries []entry) (keys []string) {
+	for _, e := range entries {
+		if e.LastSent.Acknowledged {
+			keys = append(keys, e.Key)
+		}
+	}
+	return keys
+}
+
 // requestSucceeded stores that the channel shows a message as it stands, and updates its deliveries.
 func (w *channelWorker) requestSucceeded(ctx context.Context, m *message) error {
 	m.Sent, m.summary = w.clock.Now(), nil

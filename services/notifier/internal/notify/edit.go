@@ -72,7 +72,9 @@ func (w *channelWorker) edit(ctx context.Context, m *message, s snapshot) error 
 			return err
 		}
 	}
-	m.Entries, m.Totals = s.entries, s.totals
+	if err := w.adopt(ctx, m, s); err != nil {
+		return err
+	}
 	return w.requestSucceeded(ctx, m)
 }
 

@@ -36,6 +36,8 @@ type harness struct {
 	stop        func()
 	stream      []delivery.Arrival
 	findings    map[string]*v1.Finding
+	// sources is given to the next pipeline that starts.
+	sources delivery.Sources
 
 	mu      sync.Mutex
 	records map[string][]byte
@@ -74,6 +76,7 @@ func simulate(t *testing.T, as func(*harness) send.Destination, scenario func(*h
 func (h *harness) start() {
 	h.pipeline = New(h.destination, &Shared{
 		Store: h, Clock: clock.Real{}, AwaitLease: context.Context.Err, OnChange: func() {}, Scope: wholeFinding,
+		Sources: h.sources,
 	})
 	for _, key := range slices.Sorted(maps.Keys(h.records)) {
 		record := kvrecord.Record{Key: key, Value: h.records[key]}

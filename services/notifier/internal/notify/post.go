@@ -54,7 +54,9 @@ func (w *channelWorker) post(ctx context.Context, m *message, s snapshot) error 
 		}
 	}
 
-	m.Entries, m.Totals = s.entries, s.totals
+	if err := w.adopt(ctx, m, s); err != nil {
+		return err
+	}
 	// Find compares this with the times of the channel's server, so it is taken from the real clock.
 	m.Attempted = time.Now()
 	if err := w.messages.save(ctx, m); err != nil {
