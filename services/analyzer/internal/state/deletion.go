@@ -54,6 +54,20 @@ func (s *State) deletionOf(observed *v1.Object, source EventRef) *Deletion {
 	return deletion
 }
 
+// backdateDeletion dates the deletion of a run's object by the run's failure, if that says it was earlier. Without a
+// timestamp, each replica of the watcher has its own time for a deletion, and the later one may have been stored first.
+// The run would then seem to have ended before its object went.
+func (s *State) backdateDeletion(object *Object, failure *v1.Failure) {
+	if object == nil || object.Deletion == nil || failure.GetTime() == nil {
+		return
+	}
+	at := failure.GetTime().AsTime()
+	if failure.GetReason() == object.GetRef().GetKind()+"Deleted" && at.Before(object.Deletion.At) {
+		object.Deletion.At = at
+		s.markHistoryChanged(s.history(object.GetRef()))
+	}
+}
+
 // recordMissedDeletion records that an object is gone, although no watch delivered its deletion.
 func (s *State) recordMissedDeletion(object *Object, source EventRef) {
 	object.Object, object.Last = tombstone(object.Object), source

@@ -101,6 +101,7 @@ func (s *State) applyRun(cluster string, observation *v1.RunObservation, source 
 		object.Run = subject
 		s.markAmended(HistoryOf(object.GetRef()))
 	}
+	s.backdateDeletion(object, observed.GetFailure())
 	run := s.Runs[subject]
 	if run == nil {
 		run = &Run{First: source}
