@@ -120,7 +120,7 @@ func (c *Cursor) rewindIfReplaced(ctx context.Context, lastRead time.Time) error
 		return nil
 	}
 	return c.bus.Retry(ctx, "read the stream "+c.position.Stream, func(ctx context.Context) error {
-		stream, err := c.bus.JS.Stream(ctx, c.position.Stream)
+		stream, err := c.bus.Stream(ctx, c.position.Stream)
 		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return err
 		}

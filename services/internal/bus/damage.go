@@ -31,7 +31,7 @@ func (c *Cursor) checkJump(ctx context.Context, sequence uint64) error {
 	if _, ours := streams[c.position.Stream]; !ours || c.position.Filter != "" || c.position.After == 0 {
 		return nil
 	}
-	stream, err := c.bus.JS.Stream(ctx, c.position.Stream)
+	stream, err := c.bus.Stream(ctx, c.position.Stream)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (c *Cursor) recordDamage(ctx context.Context, from, to uint64) {
 // skipDamage is called when a pending message did not come. It moves the position only if the stream's leader answers
 // that it cannot load a message which it should have, so a slow or absent server never causes a skip.
 func (c *Cursor) skipDamage(ctx context.Context) error {
-	stream, err := c.bus.JS.Stream(ctx, c.position.Stream)
+	stream, err := c.bus.Stream(ctx, c.position.Stream)
 	if err != nil {
 		return err
 	}

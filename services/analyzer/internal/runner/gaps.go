@@ -167,7 +167,7 @@ func (g *gapDetector) checkHistory(ctx context.Context, at position) error {
 // withStream calls use with the activity stream, and retries until that succeeds. It recreates a missing stream.
 func (g *gapDetector) withStream(ctx context.Context, use func(context.Context, jetstream.Stream) error) error {
 	return g.bus.Retry(ctx, "inspect the stream "+event.ActivityStream, func(ctx context.Context) error {
-		stream, err := g.bus.JS.Stream(ctx, event.ActivityStream)
+		stream, err := g.bus.Stream(ctx, event.ActivityStream)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			return errors.Join(err, g.bus.EnsureStream(ctx, event.ActivityStream))
 		}

@@ -117,7 +117,7 @@ func (s *source) await(ctx context.Context, done func(*progress) bool) error {
 func (x *Index) describe(ctx context.Context, s *source) (info *jetstream.StreamInfo, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, bus.RequestTimeout)
 	defer cancel()
-	stream, err := x.opts.Bus.JS.Stream(ctx, s.stream)
+	stream, err := x.opts.Bus.Stream(ctx, s.stream)
 	if err == nil {
 		info = stream.CachedInfo()
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {

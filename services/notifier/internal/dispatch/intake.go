@@ -21,7 +21,7 @@ const maxPipelines = 1000
 
 func (d *dispatcher) streamState(ctx context.Context) (state jetstream.StreamState, err error) {
 	err = d.Bus.Retry(ctx, "read the stream "+event.FindingsStream, func(ctx context.Context) error {
-		stream, err := d.Bus.JS.Stream(ctx, event.FindingsStream)
+		stream, err := d.Bus.Stream(ctx, event.FindingsStream)
 		if err == nil {
 			state = stream.CachedInfo().State
 		}

@@ -119,7 +119,7 @@ func (r *reporter) turnOn(ctx context.Context) error {
 		if err := r.Bus.EnsureStream(ctx, name); err != nil {
 			return err
 		}
-		stream, err := r.Bus.JS.Stream(ctx, name)
+		stream, err := r.Bus.Stream(ctx, name)
 		if err != nil {
 			return err
 		}
