@@ -65,6 +65,7 @@ func TestFaults(t *testing.T) {
 	missed, err := stored.checkIncidents(incidents, faults)
 	assert.NoError(t, err)
 	t.Logf("%d of %d incidents were missed", missed, len(incidents))
+	stored.checkNoFalseAlarm(t)
 	s.checkSlack(stored)
 	s.checkAllRun()
 }

@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
 	v1 "github.com/syncsleuth/syncsleuth/pkg/api/syncsleuth/v1"
@@ -62,6 +64,8 @@ func (s *system) awaitAgreement() (stored streams) {
 		}
 		return errors.Join(stored.matchesOfflineRun(), stored.matchesBucket(open))
 	})
+	s.save("activity", stored.activity)
+	s.save("findings", stored.findings)
 	rules := map[string]int{}
 	for _, f := range stored.latest() {
 		rules[f.GetRule()+"/"+f.GetCause()]++
@@ -69,6 +73,17 @@ func (s *system) awaitAgreement() (stored streams) {
 	s.t.Logf("%d activity events gave the same %d finding events and %d run results as an offline run, none twice: %v",
 		len(stored.activity), len(stored.findings), len(stored.runs), rules)
 	return stored
+}
+
+// save writes events beside the logs, which a failed test keeps.
+func (s *system) save(name string, events []event.Event) {
+	var lines strings.Builder
+	for _, e := range events {
+		line, err := event.Marshal(e)
+		require.NoError(s.t, err)
+		lines.Write(append(line, '\n'))
+	}
+	s.Write("logs/"+name+".jsonl", lines.String())
 }
 
 func (stored streams) matchesOfflineRun() error {
@@ -160,6 +175,18 @@ func (stored streams) checkFindings(t *testing.T, rules ...string) {
 		revisions[f.GetId()]++
 		assert.Equal(t, revisions[f.GetId()], f.GetRevision(), "lost or repeated: %s", f.GetSummary())
 		assert.Contains(t, append(rules, "run-killed"), f.GetRule(), "a wrong finding: %s", f.GetSummary())
+	}
+}
+
+// checkNoFalseAlarm requires that no finding was retracted, and that the analyzer reported no loss of activity. Only a
+// watcher's gap names a cluster.
+func (stored streams) checkNoFalseAlarm(t *testing.T) {
+	t.Helper()
+	for _, f := range stored.latest() {
+		assert.NotEqual(t, v1.Resolution_RESOLUTION_RETRACTED, f.GetResolution(), f.GetSummary())
+	}
+	for _, e := range stored.activity {
+		assert.False(t, e.Type == event.SourceInterrupted && e.Cluster == "", "nothing was lost, but: %v", e.Data)
 	}
 }
 

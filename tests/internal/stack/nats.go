@@ -73,7 +73,8 @@ func Stored(ctx context.Context, js jetstream.JetStream, name string) ([]event.E
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", name, err)
 	}
-	messages, err := consumer.Messages()
+	// A pull request that a cluster drops is sent again only when it expires, which by default takes 30 s.
+	messages, err := consumer.Messages(jetstream.PullExpiry(2 * time.Second))
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", name, err)
 	}

@@ -51,18 +51,24 @@ type Stack struct {
 	processes map[string]*cluster.Process
 }
 
-// New returns an empty Stack. If the test fails, it shows the end of each process's log.
+// New returns an empty Stack. If the test fails, it shows the end of each process's log, and keeps the folder "logs".
 func New(t *testing.T) *Stack {
 	t.Helper()
 	s := &Stack{t: t, host: &cluster.Cluster{Dir: t.TempDir()}, processes: map[string]*cluster.Process{}}
 	require.NoError(t, errors.Join(os.Mkdir(s.Path("logs"), 0o700), os.Mkdir(s.Path("tmp"), 0o700)))
 	t.Cleanup(func() {
 		s.host.Stop()
-		for name, process := range s.processes {
-			if log := process.Log(); t.Failed() {
-				t.Logf("the log of %s ends:\n%s", name, log[max(0, len(log)-4000):])
-			}
+		if !t.Failed() {
+			return
 		}
+		for name, process := range s.processes {
+			log := process.Log()
+			t.Logf("the log of %s ends:\n%s", name, log[max(0, len(log)-4000):])
+		}
+		kept, err := os.MkdirTemp("", "syncsleuth-logs-")
+		require.NoError(t, err)
+		require.NoError(t, os.CopyFS(kept, os.DirFS(s.Path("logs"))))
+		t.Logf("the whole logs are in %s", kept)
 	})
 	return s
 }
