@@ -71,8 +71,8 @@ func reconcilesPeriodically(instance *state.Instance) bool {
 		(instance.ReconciliationSeconds == nil || instance.GetReconciliationSeconds() > 0)
 }
 
-// resumed reports whether an Application stopped being overdue because it was reconciled. A new InvalidSpecError counts,
-// since the controller writes it. One that has just started may do so before it has read the AppProjects.
+// resumed reports whether an Application stopped being overdue because it was reconciled. A new InvalidSpecError
+// counts, since the controller writes it. One that has just started may do so before it has read the AppProjects.
 func resumed(c *rule.Context, subject state.Subject) bool {
 	app := c.State.Applications[subject]
 	return app != nil && !exempt(app) && reconcilesPeriodically(c.State.Instances[c.Subject])
