@@ -78,7 +78,7 @@ func (i *incident) runExiting(status int, part string, words ...string) {
 func (i *incident) runUntil(part, words string) {
 	i.t.Helper()
 	for _, command := range i.printed(part) {
-		cluster.Eventually(i.t, func() error {
+		i.eventually(func() error {
 			if output := i.shell(0, command); !strings.Contains(output, words) {
 				return fmt.Errorf("%s does not say %q:\n%s", command, words, output)
 			}
